@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.21...4.0)
+file(STRINGS pyproject.toml version REGEX "^version = ")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(grantfree VERSION ${version} LANGUAGES CXX)
+
+option(GRANTFREE_PYTHON "Build the Python extension and install in the layout of the wheel" OFF)
+option(GRANTFREE_TESTS "Build the C++ tests" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+if(GRANTFREE_PYTHON)
+  find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+endif()
+include(cpp/cmake/eigen.cmake)
+add_subdirectory(cpp)
+
+if(GRANTFREE_TESTS)
+  enable_testing()
+  add_subdirectory(tests/cpp)
+endif()

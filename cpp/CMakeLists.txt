@@ -1,0 +1,45 @@
+# The library is always shared, with hidden symbols: the linker can then never merge our copies of
+# Eigen's templates with those of a consumer that was built with other flags.
+file(GLOB sources CONFIGURE_DEPENDS src/*/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/src/kernels/variant.cpp$")
+add_library(grantfree SHARED ${sources})
+add_library(grantfree::grantfree ALIAS grantfree)
+find_package(Threads REQUIRED)
+target_link_libraries(grantfree PUBLIC Eigen3::Eigen PRIVATE Threads::Threads)
+target_compile_features(grantfree PUBLIC cxx_std_17)
+target_compile_definitions(grantfree PRIVATE EIGEN_MPL2_ONLY EIGEN_DONT_PARALLELIZE)
+target_compile_options(grantfree PRIVATE -Wall -Wextra -fno-math-errno)
+target_include_directories(grantfree PRIVATE src
+                           PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  target_link_options(grantfree PRIVATE LINKER:-Bsymbolic-functions)
+endif()
+
+if(GRANTFREE_PYTHON)
+  set(CMAKE_INSTALL_BINDIR grantfree)
+  set(CMAKE_INSTALL_LIBDIR grantfree/lib)
+  set(CMAKE_INSTALL_INCLUDEDIR grantfree/include)
+  set(GRANTFREE_SHIPS_EIGEN ON)
+  add_subdirectory(bindings)
+else()
+  include(GNUInstallDirs)
+  set_target_properties(grantfree PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+endif()
+
+install(TARGETS grantfree EXPORT grantfreeTargets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+if(GRANTFREE_SHIPS_EIGEN)
+  get_target_property(eigen_headers Eigen3::Eigen INTERFACE_INCLUDE_DIRECTORIES)
+  install(DIRECTORY ${eigen_headers}/Eigen DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/eigen3)
+else()
+  set(GRANTFREE_SHIPS_EIGEN OFF)
+endif()
+
+include(CMakePackageConfigHelpers)
+set(config_dir ${CMAKE_INSTALL_LIBDIR}/cmake/grantfree)
+configure_package_config_file(cmake/grantfreeConfig.cmake.in grantfreeConfig.cmake
+                              INSTALL_DESTINATION ${config_dir} PATH_VARS CMAKE_INSTALL_INCLUDEDIR)
+write_basic_package_version_file(grantfreeConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(EXPORT grantfreeTargets NAMESPACE grantfree:: DESTINATION ${config_dir})
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/grantfreeConfig.cmake
+              ${CMAKE_CURRENT_BINARY_DIR}/grantfreeConfigVersion.cmake DESTINATION ${config_dir})

@@ -1,0 +1,7 @@
+#include "bindings.hpp"
+
+PYBIND11_MODULE(_core, module) {
+  using namespace grantfree::bindings;
+  module.attr("__version__") = GRANTFREE_VERSION;
+  bind_model(module);
+}

@@ -1,0 +1,64 @@
+"""Turns what callers pass into numbers and arrays, or says which argument cannot be one."""
+
+import difflib
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._core import MAX_ELEMENTS
+
+
+def numeric(name: str, value: Any) -> NDArray[Any]:
+    """`value` as a real or complex array, without a copy where it already is one."""
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a rectangular array of numbers") from error
+    if array.dtype.kind not in "biufc":
+        came = repr(value) if array.ndim == 0 else f"an array of {array.dtype}"
+        raise ValueError(f"{name} is {came}; expected numbers")
+    check_elements(name, *array.shape)
+    return array
+
+
+def real_array(name: str, value: Any) -> NDArray[np.float64]:
+    """A new float64 array."""
+    array = numeric(name, value)
+    if array.dtype.kind == "c" and array.imag.any():
+        raise ValueError(f"{name} is complex; expected real numbers")
+    return np.array(array.real, np.float64)
+
+
+def real(name: str, value: Any) -> float:
+    array = real_array(name, value)
+    if array.size != 1:
+        raise ValueError(f"{name} has shape {array.shape}; expected one number")
+    return float(array.item())
+
+
+def count(name: str, value: Any, limit: int = MAX_ELEMENTS, least: int = 1) -> int:
+    """A whole number from `least` to `limit`; 1e3 and 40.0 are whole."""
+    number = value if type(value) is int else real(name, value)
+    if not (number >= least and number % 1 == 0):
+        raise ValueError(f"{name} is {value}; expected a whole number of at least {least}")
+    if number > limit:
+        raise ValueError(f"{name} is {value}; the limit is {limit}")
+    return int(number)
+
+
+def check_elements(name: str, *shape: int) -> None:
+    """Refuses an array past the size limit before it is made."""
+    if np.prod(shape, dtype=float) > MAX_ELEMENTS:
+        raise ValueError(f"{name} has shape {shape}; the limit is {MAX_ELEMENTS} elements")
+
+
+def choice(name: str, value: Any, known: Iterable[str]) -> str:
+    """`value` if it is one of `known`; otherwise an error that suggests the nearest."""
+    known = list(known)
+    if isinstance(value, str) and value in known:
+        return value
+    nearest = difflib.get_close_matches(str(value).lower(), known, n=1)
+    hint = f"did you mean {nearest[0]!r}? Expected" if nearest else "expected"
+    raise ValueError(f"unknown {name} {value!r}; {hint} one of {', '.join(known)}")

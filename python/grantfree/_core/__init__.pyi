@@ -1,0 +1,26 @@
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+__version__: str
+MAX_DEVICES: int
+MAX_GROUPS: int
+MAX_ANTENNAS: int
+MAX_PILOT_LENGTH: int
+MAX_ELEMENTS: int
+
+class Group:
+    def __init__(
+        self,
+        devices: int,
+        activity: float,
+        gain: NDArray[np.float64],
+        covariance: NDArray[np.complex128],
+    ) -> None: ...
+
+class Model:
+    def __init__(
+        self, groups: Sequence[Group], antennas: int, pilot_length: int, noise_variance: float
+    ) -> None: ...
+    def factor(self, group: int, /) -> NDArray[np.complex128]: ...

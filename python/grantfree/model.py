@@ -1,0 +1,145 @@
+"""The uplink Y = F S + W: groups of devices, antennas, pilot length and noise."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _arguments, _core
+
+
+class _Value:
+    """Equality, pickling and `replace` for a frozen dataclass whose fields are its arguments."""
+
+    def _arguments(self: Any) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), tuple(self._arguments().values())
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, type(self)) and all(
+            map(np.array_equal, self._arguments().values(), other._arguments().values())
+        )
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some arguments changed."""
+        arguments = self._arguments()
+        for key in changes:
+            _arguments.choice("key", key, arguments)
+        return type(self)(**arguments | changes)
+
+
+@dataclass(frozen=True, init=False, eq=False, repr=False)
+class Group(_Value):
+    """Devices that share an activity and a covariance shape: h ~ CN(0, gain * covariance).
+
+    `activity` is the probability that a device transmits in a slot. `gain` is a linear power, a
+    scalar or (devices,). `covariance` is (M, M), E[h h^H] at gain 1, or None for the identity.
+    """
+
+    devices: int
+    activity: float
+    gain: float | NDArray[np.float64]
+    covariance: NDArray[np.complex128] | None
+    name: str
+
+    def __init__(
+        self,
+        devices: int,
+        activity: float,
+        gain: ArrayLike = 1.0,
+        covariance: ArrayLike | None = None,
+        name: str = "",
+    ) -> None:
+        gains = _arguments.real_array("gain", gain).squeeze()
+        if gains.ndim > 1:
+            raise ValueError(f"gain has shape {gains.shape}; expected a scalar or (devices,)")
+        gains.flags.writeable = False
+        if covariance is not None:
+            covariance = np.array(_arguments.numeric("covariance", covariance), complex, ndmin=2)
+            if covariance.ndim != 2 or covariance.size == 0:
+                raise ValueError(f"covariance has shape {covariance.shape}; expected (M, M)")
+            covariance.flags.writeable = False
+        vars(self).update(
+            devices=_arguments.count("devices", devices, _core.MAX_DEVICES),
+            activity=_arguments.real("activity", activity),
+            gain=gains if gains.ndim else float(gains),
+            covariance=covariance,
+            name=str(name),
+        )
+
+    def __repr__(self) -> str:
+        low, high = np.min(self.gain), np.max(self.gain)
+        gain = f"{low:.4g}" if low == high else f"{low:.4g}..{high:.4g}"
+        shape = "isotropic" if self.covariance is None else "correlated"
+        name = f"{self.name!r}, " if self.name else ""
+        return (
+            f"Group({name}devices={self.devices}, activity={self.activity:g}, gain={gain}, {shape})"
+        )
+
+
+@dataclass(frozen=True, init=False, eq=False, repr=False)
+class Model(_Value):
+    """A checked, immutable uplink. Devices are numbered group by group.
+
+    `noise_variance` is per antenna and pilot symbol, in the unit of the gains.
+    """
+
+    groups: tuple[Group, ...]
+    antennas: int
+    pilot_length: int
+    noise_variance: float
+
+    def __init__(
+        self,
+        groups: Iterable[Group] | Group,
+        antennas: int,
+        pilot_length: int,
+        noise_variance: float = 1.0,
+    ) -> None:
+        groups = (groups,) if isinstance(groups, Group) else tuple(groups)
+        for group in groups:
+            if not isinstance(group, Group):
+                raise ValueError(f"groups holds a {type(group).__name__}; expected Group objects")
+        vars(self).update(
+            groups=groups,
+            antennas=_arguments.count("antennas", antennas, _core.MAX_ANTENNAS),
+            pilot_length=_arguments.count("pilot_length", pilot_length, _core.MAX_PILOT_LENGTH),
+            noise_variance=_arguments.real("noise_variance", noise_variance),
+        )
+        native = [_native(group) for group in groups]
+        self._native: _core.Model
+        vars(self)["_native"] = _core.Model(
+            native, self.antennas, self.pilot_length, self.noise_variance
+        )
+
+    @property
+    def devices(self) -> int:
+        return sum(group.devices for group in self.groups)
+
+    @property
+    def gain(self) -> NDArray[np.float64]:
+        """The gain of every device, (N,)."""
+        return np.concatenate([np.broadcast_to(g.gain, g.devices) for g in self.groups])
+
+    @property
+    def slices(self) -> list[slice]:
+        """Where each group's devices stand in an array over all devices."""
+        ends = np.cumsum([group.devices for group in self.groups]).tolist()
+        return [slice(end - g.devices, end) for g, end in zip(self.groups, ends, strict=True)]
+
+    def __repr__(self) -> str:
+        head = (
+            f"Model(devices={self.devices}, antennas={self.antennas}, "
+            f"pilot_length={self.pilot_length}, noise_variance={self.noise_variance:.4g})"
+        )
+        rest = [f"and {len(self.groups) - 20} more groups"] if len(self.groups) > 20 else []
+        return "\n  ".join([head, *map(repr, self.groups[:20]), *rest])
+
+
+def _native(group: Group) -> _core.Group:
+    covariance = np.empty((0, 0), complex) if group.covariance is None else group.covariance
+    return _core.Group(group.devices, group.activity, np.atleast_1d(group.gain), covariance)
