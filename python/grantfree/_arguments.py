@@ -62,3 +62,40 @@ def choice(name: str, value: Any, known: Iterable[str]) -> str:
     nearest = difflib.get_close_matches(str(value).lower(), known, n=1)
     hint = f"did you mean {nearest[0]!r}? Expected" if nearest else "expected"
     raise ValueError(f"unknown {name} {value!r}; {hint} one of {', '.join(known)}")
+
+
+def finite(name: str, value: Any) -> NDArray[Any]:
+    """As `numeric`, without NaN or infinity."""
+    array = numeric(name, value)
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} holds NaN or infinity; expected finite values")
+    return array
+
+
+def within(name: str, value: Any, least: float = -np.inf, most: float = np.inf) -> float:
+    """A finite number from `least` to `most`."""
+    number = real(name, value)
+    if not (least <= number <= most and np.isfinite(number)):
+        raise ValueError(f"{name} is {value}; expected a finite number in [{least:g}, {most:g}]")
+    return number
+
+
+def check_shape(name: str, shape: tuple[int, ...], **expected: int) -> None:
+    """Requires the last axes of `shape` to have the `expected` lengths."""
+    lengths = tuple(expected.values())
+    last = shape[-len(lengths) :]
+    if last != lengths:
+        hint = "; it looks transposed" if last[::-1] == lengths else ""
+        axes = ", ".join(expected)
+        raise ValueError(f"{name} has shape {shape}; expected ({axes}) = {lengths}{hint}")
+
+
+def snapshots(name: str, value: Any) -> NDArray[np.complex128]:
+    """Channels (devices, antennas) or (snapshots, devices, antennas), always as the latter."""
+    array = finite(name, value)
+    if array.ndim not in (2, 3) or array.size == 0:
+        raise ValueError(
+            f"{name} has shape {array.shape}; expected (devices, antennas) "
+            "or (snapshots, devices, antennas)"
+        )
+    return np.asarray(array, complex).reshape(-1, *array.shape[-2:])

@@ -1,0 +1,142 @@
+"""Random slots of the uplink Y = F S + W."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _arguments
+from ._random import Seed, complex_normal, generator
+from .model import Model
+
+
+@dataclass(frozen=True, eq=False)
+class Slot:
+    """What was sent and received. A batch has a leading axis on `received`, `active`, `signal`."""
+
+    received: NDArray[np.complex128]  # (T, M)
+    active: NDArray[np.bool_]  # (N,)
+    active_channels: NDArray[np.complex128]  # (active.sum(), M), in the order of `active`
+
+    @cached_property
+    def signal(self) -> NDArray[np.complex128]:
+        """S, (N, M): the channels of the active devices, and zero for the rest."""
+        signal = np.zeros((*self.active.shape, self.received.shape[-1]), complex)
+        signal[self.active] = self.active_channels
+        return signal
+
+    def __repr__(self) -> str:
+        return f"Slot(received={self.received.shape}, {self.active.sum()} active)"
+
+
+def draw(
+    model: Model,
+    pilots: ArrayLike,
+    seed: Seed = None,
+    *,
+    slots: int | None = None,
+    active: ArrayLike | None = None,
+    channels: ArrayLike | None = None,
+) -> Slot:
+    """One slot, or a batch of `slots`, with pilots (T, N).
+
+    Devices are active independently, unless `active` is a count for the cell or one per group.
+    `channels`, (N, M) or (snapshots, N, M) and with their gains, replace the Gaussian ones; each
+    slot takes one snapshot at random.
+    """
+    count = 1 if slots is None else _arguments.count("slots", slots)
+    _arguments.check_elements("received", count, model.pilot_length, model.antennas)
+    _arguments.check_elements("signal", count, model.devices, model.antennas)
+    pilots = checked_pilots(model, pilots)
+    batch = Traffic(model, active, channels).draw(pilots, count, generator(seed, "slots"))
+    if slots is None:
+        return Slot(batch.received[0], batch.active[0], batch.active_channels)
+    return batch
+
+
+def checked_pilots(model: Model, pilots: ArrayLike) -> NDArray[Any]:
+    array = _arguments.finite("pilots", pilots)
+    shape = array.shape
+    _arguments.check_shape("pilots", shape, pilot_length=model.pilot_length, devices=model.devices)
+    if array.ndim != 2:
+        raise ValueError(f"pilots has shape {shape}; expected one matrix")
+    return array
+
+
+class Traffic:
+    """Who transmits over which channel: checks the arguments of `draw` once for many batches."""
+
+    def __init__(self, model: Model, active: ArrayLike | None, channels: ArrayLike | None) -> None:
+        self.model = model
+        sizes = [group.devices for group in model.groups]
+        self._group = np.repeat(np.arange(len(sizes)), sizes)
+        self._activity = np.array([group.activity for group in model.groups])[self._group]
+        self._amplitude = np.sqrt(model.gain)
+        self._factors = {
+            index: model._native.factor(index).T
+            for index, group in enumerate(model.groups)
+            if group.covariance is not None
+        }
+        self._counts = None if active is None else self._checked_counts(active)
+        self._channels = None if channels is None else _arguments.snapshots("channels", channels)
+        if channels is not None:
+            _arguments.check_shape(
+                "channels", np.shape(channels), devices=model.devices, antennas=model.antennas
+            )
+
+    def draw(self, pilots: NDArray[Any], slots: int, rng: "np.random.Generator") -> Slot:
+        model = self.model
+        active = self._draw_active(slots, rng)
+        slot, device = np.divmod(np.flatnonzero(active), model.devices)
+        if self._channels is None:
+            channels = self._draw_channels(device, rng)
+        else:
+            channels = self._channels[rng.integers(len(self._channels), size=slots)[slot], device]
+
+        # F S over the active devices only, padded with zero channels to the busiest slot.
+        counts = np.bincount(slot, minlength=slots)
+        used = np.arange(counts.max()) < counts[:, None]
+        columns = np.zeros(used.shape, np.intp)
+        signal = np.zeros((*used.shape, model.antennas), complex)
+        columns[used], signal[used] = device, channels
+        shape = (slots, model.pilot_length, model.antennas)
+        received = complex_normal(rng, shape, model.noise_variance)
+        received += pilots.T[columns].transpose(0, 2, 1) @ signal
+        return Slot(received, active, channels)
+
+    def _checked_counts(self, active: ArrayLike) -> list[tuple[slice, int]]:
+        counts = np.ravel(_arguments.numeric("active", active))
+        parts = [slice(0, self.model.devices)] if len(counts) == 1 else self.model.slices
+        if len(counts) != len(parts) or counts.dtype == bool:
+            raise ValueError(
+                f"active has {len(counts)} values of type {counts.dtype}; expected one count, "
+                f"or one for each of {len(self.model.groups)} groups"
+            )
+        return [
+            (part, _arguments.count("active", count, np.count_nonzero(self._activity[part]), 0))
+            for part, count in zip(parts, counts, strict=True)
+        ]
+
+    def _draw_active(self, slots: int, rng: "np.random.Generator") -> NDArray[np.bool_]:
+        uniform = rng.random((slots, self.model.devices))
+        if self._counts is None:
+            return uniform < self._activity
+        # The K least of U / activity: a device is chosen about in proportion to its activity.
+        with np.errstate(divide="ignore"):
+            uniform /= self._activity
+        active = np.zeros(uniform.shape, bool)
+        for part, count in self._counts:
+            chosen = np.argpartition(uniform[:, part], count - 1)[:, :count]
+            np.put_along_axis(active[:, part], chosen, True, axis=1)
+        return active
+
+    def _draw_channels(self, device: NDArray[np.intp], rng: "np.random.Generator") -> NDArray[Any]:
+        channels = complex_normal(rng, (len(device), self.model.antennas))
+        group = self._group[device]
+        for index, factor in self._factors.items():
+            rows = group == index
+            channels[rows] = channels[rows, : len(factor)] @ factor
+        channels *= self._amplitude[device, None]
+        return channels

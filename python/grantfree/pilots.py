@@ -1,0 +1,102 @@
+"""Pilot matrices, (pilot_length, devices), with columns of unit norm.
+
+All take the same arguments. `dtype=np.complex64` halves the memory.
+"""
+
+from collections.abc import Callable
+from itertools import count
+from math import isqrt
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from . import _arguments, _core
+from ._random import Seed, complex_normal, generator
+
+
+def gaussian(
+    pilot_length: int, devices: int, seed: Seed = 0, dtype: DTypeLike = np.complex128
+) -> NDArray[Any]:
+    """Independent complex Gaussian symbols, which is what the theory assumes."""
+    shape = _shape(pilot_length, devices, dtype)
+    pilots = complex_normal(generator(seed, "pilots"), shape, dtype=dtype)
+    parts = pilots.view(pilots.real.dtype)
+    energy = np.einsum("tn,tn->n", parts, parts)
+    parts *= np.repeat((energy[::2] + energy[1::2]) ** -0.5, 2)
+    return pilots
+
+
+def qpsk(
+    pilot_length: int, devices: int, seed: Seed = 0, dtype: DTypeLike = np.complex128
+) -> NDArray[Any]:
+    """Independent symbols from (±1 ± i) / sqrt(2 pilot_length)."""
+    shape = _shape(pilot_length, devices, dtype)
+    symbols = np.array([1 + 1j, 1 - 1j, -1 + 1j, -1 - 1j]) / np.sqrt(2 * shape[0])
+    return symbols.astype(dtype)[generator(seed, "pilots").integers(4, size=shape, dtype=np.uint8)]
+
+
+def random_phase(
+    pilot_length: int, devices: int, seed: Seed = 0, dtype: DTypeLike = np.complex128
+) -> NDArray[Any]:
+    """Symbols of constant modulus with independent, uniform phases."""
+    shape = _shape(pilot_length, devices, dtype)
+    rng = generator(seed, "pilots")
+    return _constant_modulus(shape, dtype, lambda _: rng.random(shape[1]))
+
+
+def zadoff_chu(
+    pilot_length: int, devices: int, seed: Seed = 0, dtype: DTypeLike = np.complex128
+) -> NDArray[Any]:
+    """Every cyclic shift of root 1, then of root 2, and so on; `seed` has no effect.
+
+    The sequences have the least odd prime length P >= pilot_length and are cut to fit, so there
+    are P (P - 1) of them. Uncut, those of one root are orthogonal and others correlate by P^-1/2.
+    """
+    shape = length, devices = _shape(pilot_length, devices, dtype)
+    prime = next(p for p in count(max(length, 3)) if all(p % d for d in range(2, isqrt(p) + 1)))
+    if devices > prime * (prime - 1):
+        raise ValueError(
+            f"devices is {devices}; pilot_length {length} has only {prime * (prime - 1)} "
+            "Zadoff-Chu sequences"
+        )
+    root, shift = np.divmod(np.arange(devices) + prime, prime)
+
+    def turns(symbol: int) -> NDArray[Any]:
+        n = symbol + shift
+        return -root * (n * (n + 1) // 2 % prime) % prime / prime
+
+    return _constant_modulus(shape, dtype, turns)
+
+
+def partial_dft(
+    pilot_length: int, devices: int, seed: Seed = 0, dtype: DTypeLike = np.complex128
+) -> NDArray[Any]:
+    """Random rows of the DFT matrix of size max(devices, pilot_length)."""
+    shape = _shape(pilot_length, devices, dtype)
+    size, columns = max(shape), np.arange(shape[1])
+    rows = generator(seed, "pilots").choice(size, shape[0], replace=False)
+    return _constant_modulus(shape, dtype, lambda symbol: -rows[symbol] * columns % size / size)
+
+
+KINDS = {kind.__name__: kind for kind in (gaussian, qpsk, random_phase, zadoff_chu, partial_dft)}
+
+
+def _shape(pilot_length: int, devices: int, dtype: DTypeLike) -> tuple[int, int]:
+    _arguments.choice("dtype", str(np.dtype(dtype)), ["complex64", "complex128"])
+    shape = (
+        _arguments.count("pilot_length", pilot_length, _core.MAX_PILOT_LENGTH),
+        _arguments.count("devices", devices, _core.MAX_DEVICES),
+    )
+    _arguments.check_elements("pilots", *shape)
+    return shape
+
+
+def _constant_modulus(
+    shape: tuple[int, int], dtype: DTypeLike, turns: Callable[[int], NDArray[Any]]
+) -> NDArray[Any]:
+    """Filled symbol by symbol, so that no temporary is as large as the result."""
+    pilots: NDArray[Any] = np.empty(shape, dtype)
+    for symbol, row in enumerate(pilots):
+        row[:] = np.exp(2j * np.pi * turns(symbol)) * shape[0] ** -0.5
+    return pilots
