@@ -4,4 +4,5 @@ PYBIND11_MODULE(_core, module) {
   using namespace grantfree::bindings;
   module.attr("__version__") = GRANTFREE_VERSION;
   bind_model(module);
+  bind_receiver(module);
 }

@@ -16,6 +16,9 @@ inline constexpr Index antennas = 4096;
 inline constexpr Index pilot_length = 100'000'000;
 /// Elements of any one array: pilots, a received block, channel estimates or a batch of them.
 inline constexpr Index elements = 2'000'000'000;
+/// Elements of the pilot_length x pilot_length covariances that EP and covariance ML keep: one,
+/// or one per antenna if any group is correlated.
+inline constexpr Index exact_covariance = Index(1) << 28;
 /// Gain times the mean diagonal of the covariance, over the noise variance.
 inline constexpr double snr = 1e20;
 }  // namespace limits
@@ -47,6 +50,9 @@ class GRANTFREE_API Model {
   /// Throws std::invalid_argument, naming the argument, for anything out of range.
   Model(std::vector<Group> groups, Index antennas, Index pilot_length, double noise_variance = 1.0);
 
+  /// The same uplink with other groups. Covariances that are unchanged are not factorised again.
+  Model with_groups(std::vector<Group> groups) const;
+
   const std::vector<Group>& groups() const { return shared_->groups; }
   Index antennas() const { return antennas_; }
   Index pilot_length() const { return pilot_length_; }
@@ -62,6 +68,8 @@ class GRANTFREE_API Model {
   const Matrix<Complex>& factor(Index group) const { return shared_->factors[group]; }
 
  private:
+  void set_groups(std::vector<Group> groups);
+
   struct Shared {
     std::vector<Group> groups;
     std::vector<Matrix<Complex>> factors;

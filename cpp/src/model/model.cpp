@@ -56,11 +56,28 @@ void check(const Group& group, const std::string& name) {
 
 Model::Model(std::vector<Group> groups, Index antennas, Index pilot_length, double noise_variance)
     : antennas_(antennas), pilot_length_(pilot_length), noise_variance_(noise_variance) {
-  require_count("the number of groups", std::ssize(groups), limits::groups);
   require_count("antennas", antennas, limits::antennas);
   require_count("pilot_length", pilot_length, limits::pilot_length);
   require(std::isnormal(noise_variance) && noise_variance > 0, "noise_variance is ", noise_variance,
           "; expected a positive, finite power");
+  set_groups(std::move(groups));
+}
+
+Model Model::with_groups(std::vector<Group> groups) const {
+  Model changed = *this;
+  changed.set_groups(std::move(groups));
+  return changed;
+}
+
+void Model::set_groups(std::vector<Group> groups) {
+  require_count("the number of groups", std::ssize(groups), limits::groups);
+  const auto factor_for = [&](const Group& group, size_t g, const std::string& name) {
+    if (group.isotropic()) return Matrix<Complex>();
+    const Matrix<Complex>* old = shared_ && g < shared_->groups.size() ? &shared_->groups[g].covariance : nullptr;
+    const bool known = old && old->rows() == group.covariance.rows() && old->cols() == group.covariance.cols() &&
+                       *old == group.covariance;
+    return known ? shared_->factors[g] : factorize(group.covariance, antennas_, name);
+  };
 
   auto shared = std::make_shared<Shared>();
   shared->first_device.push_back(0);
@@ -68,10 +85,9 @@ Model::Model(std::vector<Group> groups, Index antennas, Index pilot_length, doub
     const std::string name = "groups[" + std::to_string(shared->factors.size()) + "].";
     check(group, name);
     shared->first_device.push_back(shared->first_device.back() + group.devices);
-    const auto& factor = shared->factors.emplace_back(
-        group.isotropic() ? Matrix<Complex>() : factorize(group.covariance, antennas, name));
-    const double power = group.isotropic() ? 1 : factor.squaredNorm() / antennas;
-    const double snr = group.gain.maxCoeff() * power / noise_variance;
+    const auto& factor = shared->factors.emplace_back(factor_for(group, shared->factors.size(), name));
+    const double power = group.isotropic() ? 1 : factor.squaredNorm() / antennas_;
+    const double snr = group.gain.maxCoeff() * power / noise_variance_;
     require(snr <= limits::snr, name, "gain is ", snr, " times noise_variance; the limit is ",
             limits::snr);
   }

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <algorithm>
+
+#include "kernels/panel.hpp"
+#include "kernels/team.hpp"
+
+namespace grantfree::kernels {
+
+/// The kernels of one variant and one precision, with threads for large products.
+template <class Real>
+class Algebra : public Table<Real> {
+ public:
+  Algebra(const Variant& variant, Team& team) : Table<Real>(table_of(variant)), team_(&team) {}
+
+  /// Complex multiplications, some 10 microseconds' worth, below which threads do not pay.
+  static constexpr Size worth_sharing = 300'000;
+
+  void multiply_in_parallel(const Product<Real>& product) const {
+    if (product.rows * product.width * product.depth < worth_sharing) return this->multiply(product);
+    team_->run([&](int member) {
+      Product<Real> share = product;
+      share.part = member;
+      share.parts = team_->size();
+      this->multiply(share);
+    });
+  }
+
+ private:
+  static const Table<Real>& table_of(const Variant& variant) {
+    if constexpr (std::is_same_v<Real, float>) {
+      return variant.float32;
+    } else {
+      return variant.float64;
+    }
+  }
+
+  Team* team_;
+};
+
+/// Correlates many rows with a few signals: out[i][j] = sum over t of conj(rows[i][t]) signal[j][t].
+/// Vectorises across the signals if they fill the vectors, and along t if they do not.
+template <class Real>
+class MatchedFilter {
+ public:
+  MatchedFilter(const Table<Real>& kernels, Size signals, Size length)
+      : kernels_(kernels), signals_(signals, length), columns_(across(signals, length) ? length : 0, signals) {}
+
+  /// Write them, then call `prepare`.
+  const Panel<Real>& signals() const { return signals_; }
+
+  void prepare() const {
+    for (Size t = 0; t < columns_.height(); ++t) {
+      std::complex<Real>* to = columns_[t];
+      for (Size j = 0; j < columns_.width(); ++j) to[j] = signals_[j][t];
+    }
+  }
+
+  void apply(Size count, Rows<Real> rows, Rows<Real> out) const {
+    const bool across = columns_.height() > 0;
+    (across ? kernels_.multiply : kernels_.dots)({count, signals_.height(), signals_.width(), rows,
+                                                  Form::conjugate, across ? columns_ : signals_, out});
+  }
+
+ private:
+  bool across(Size signals, Size length) const {
+    const auto vectors = [&](Size count) { return (count + kernels_.lanes - 1) / kernels_.lanes; };
+    constexpr Size reduction = 3;  // What summing across lanes costs, in steps along t.
+    return vectors(signals) * length < signals * (vectors(length) + reduction);
+  }
+
+  Table<Real> kernels_;
+  Panel<Real> signals_, columns_;
+};
+
+}  // namespace grantfree::kernels

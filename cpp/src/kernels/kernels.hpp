@@ -1,0 +1,106 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+// The tables through which the receiver reaches code built for one instruction set. This header
+// holds data only: an inline function here would be compiled for each set, and merged by the linker.
+
+namespace grantfree::kernels {
+
+using Size = std::ptrdiff_t;
+using Id = std::int32_t;
+
+/// Rows, and arrays of per-row scalars, are padded to whole blocks of this many bytes. Kernels read
+/// and write the padding of a row, which must hold zeros.
+inline constexpr Size block_bytes = 64;
+
+/// Rows of complex numbers. Row i starts at data + stride * (index ? index[i] : i).
+template <class Real>
+struct Rows {
+  Real* data = nullptr;
+  Size stride = 0;
+  const Id* index = nullptr;
+};
+
+enum class Form { plain, conjugate, transpose, adjoint };
+enum class Triangle { none, upper_b, upper_c };
+
+/// c = scale * form(a) * b, added to c if `add`. c is rows x width and b is depth x width.
+template <class Real>
+struct Product {
+  Size rows = 0, width = 0, depth = 0;
+  Rows<Real> a;  ///< Has no index in the transposed forms.
+  Form form = Form::plain;
+  Rows<Real> b, c;
+  Real scale = 1;
+  bool add = false;
+  /// upper_b: b[k][j] is zero for k > j + diagonal. upper_c: c is needed on and above its diagonal.
+  Triangle triangle = Triangle::none;
+  Size diagonal = 0;
+  Size part = 0, parts = 1;  ///< This call computes one share of the columns.
+};
+
+/// out[i] = a_weight[i] * a[i] + b_weight[i] * b[i], and energy[i] = |out[i]|^2. A null a_weight
+/// means ones; b, out and energy may be absent. A row of weight zero is not read.
+template <class Real>
+struct Mixture {
+  Size rows = 0, width = 0;
+  Rows<Real> a{};
+  const Real* a_weight = nullptr;
+  Rows<Real> b{};
+  const Real* b_weight = nullptr;
+  Rows<Real> out{};
+  Real* energy = nullptr;
+};
+
+/// The Gaussian denoiser. A mode of gain b seen at precision m has the matched-filter output z;
+/// then its posterior has the variance s = b / (1 + b m) and the mean s z, and it adds
+/// s |z|^2 - log(1 + b m) to the log-likelihood ratio.
+template <class Real>
+struct Evidence {
+  Size count = 0;
+  Real modes = 1;  ///< Equal modes per device.
+  const Real *gain = nullptr, *precision = nullptr, *energy = nullptr;
+  Real *variance = nullptr, *llr = nullptr;
+};
+
+/// The same for devices whose modes differ. z becomes s z.
+template <class Real>
+struct ModeEvidence {
+  Size count = 0, modes = 0;
+  const Real* gain = nullptr;       ///< Per device.
+  const Real* precision = nullptr;  ///< A row with each mode's value in both parts.
+  Rows<Real> z, variance;
+  Real* llr = nullptr;
+  Real *whitened_variance = nullptr, *whitened_energy = nullptr;  ///< sum m s and sum m |s z|^2.
+};
+
+template <class Real>
+struct Table {
+  Size lanes;  ///< Complex numbers per vector.
+  void (*multiply)(const Product<Real>&);
+  /// c[i][j] = sum over k of conj(a[i][k]) b[j][k]. Reads only the sizes and a, b, c.
+  void (*dots)(const Product<Real>&);
+  void (*mix)(const Mixture<Real>&);
+  void (*evidence)(const Evidence<Real>&);
+  void (*mode_evidence)(const ModeEvidence<Real>&);
+  /// probability = 1 / (1 + exp(-llr - log_odds)).
+  void (*posterior)(Size count, const Real* llr, const Real* log_odds, Real* probability);
+  /// With gram + shift I = U^H U, writes U to `root` and its inverse to `inverse`, whose lower
+  /// triangle must hold zeros. Reads the upper triangle of the positive semidefinite `gram`.
+  void (*factorize)(Size size, Rows<Real> gram, Real shift, Rows<Real> root, Rows<Real> inverse);
+};
+
+struct Variant {
+  const char* name;
+  Table<float> float32;
+  Table<double> float64;
+};
+
+extern const Variant baseline, avx2, avx512;
+
+/// The widest variant that the processor runs, or the one that GRANTFREE_ISA names.
+const Variant& select();
+
+}  // namespace grantfree::kernels

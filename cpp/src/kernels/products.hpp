@@ -1,0 +1,147 @@
+#pragma once
+
+#include "kernels/simd.hpp"
+
+// Part of variant.cpp: complex matrix products on gathered rows, without packing.
+
+namespace grantfree::kernels {
+namespace {
+
+/// A tile holds two accumulators per output vector and leaves a quarter of the registers free.
+constexpr int tile_outputs = registers * 3 / 8;
+
+/// Height rows of c from `first`, Span vectors wide from the scalar offset `column`.
+template <class Real, int Height, int Span>
+void multiply_tile(const Product<Real>& p, Size first, Size column, Size depth) {
+  using V = Vec<Real>;
+  const bool transposed = p.form == Form::transpose || p.form == Form::adjoint;
+  const Size step = transposed ? p.a.stride : 2;
+  const Real* a[Height];
+  unroll<Height>([&](int i) { a[i] = transposed ? p.a.data + 2 * (first + i) : row(p.a, first + i); });
+
+  V by_real[Height][Span], by_imaginary[Height][Span];
+  unroll<Height * Span>([&](int i) { by_real[i / Span][i % Span] = by_imaginary[i / Span][i % Span] = V{}; });
+  for (Size k = 0, at = 0; k < depth; ++k, at += step) {
+    const Real* from = row(p.b, k) + column;
+    V b[Span];
+    unroll<Span>([&](int j) { b[j] = load(from + j * lanes<Real>); });
+    unroll<Height>([&](int i) __attribute__((always_inline)) {
+      unroll<Span>([&](int j) { by_real[i][j] += a[i][at] * b[j]; });
+      unroll<Span>([&](int j) { by_imaginary[i][j] += a[i][at + 1] * b[j]; });
+    });
+  }
+
+  const Real scale = p.scale;
+  const Real turn = p.form == Form::conjugate || p.form == Form::adjoint ? -scale : scale;
+  const V times_i = blend<1>(V{} - turn, V{} + turn);
+  const bool add = p.add;
+  const Rows<Real> c = p.c;
+  unroll<Height>([&](int i) __attribute__((always_inline)) {
+    Real* to = row(c, first + i) + column;
+    unroll<Span>([&](int j) __attribute__((always_inline)) {
+      const V old = add ? load(to + j * lanes<Real>) : V{};
+      store(to + j * lanes<Real>, old + scale * by_real[i][j] + times_i * exchange<1>(by_imaginary[i][j]));
+    });
+  });
+}
+
+template <class Real, int Height, int Span>
+GRANTFREE_INLINE void multiply_rows(const Product<Real>& p, Size first, Size end, Size column, Size depth) {
+  for (; first + Height <= end; first += Height) multiply_tile<Real, Height, Span>(p, first, column, depth);
+  if constexpr (Height > 1) {
+    if (first < end) multiply_rows<Real, Height - 1, Span>(p, first, end, column, depth);
+  }
+}
+
+template <class Real, int Span = tile_outputs / 2>
+GRANTFREE_INLINE void multiply_panel(const Product<Real>& p, Size span, Size rows, Size column, Size depth) {
+  if (span == Span) {
+    multiply_rows<Real, Span == 1 ? tile_outputs / 2 : tile_outputs / Span, Span>(p, 0, rows, column, depth);
+  } else if constexpr (Span > 1) {
+    multiply_panel<Real, Span - 1>(p, span, rows, column, depth);
+  }
+}
+
+template <class Real>
+void multiply(const Product<Real>& p) {
+  const Size vectors = vectors_in<Real>(p.width);
+  // Few rows leave registers for wider panels.
+  const Size usual = p.rows <= 2 ? tile_outputs / 2 : p.rows > tile_outputs / 3 ? 2 : tile_outputs / p.rows;
+  for (Size start = 0, panel = 0, span = 0; start < vectors; start += span, ++panel) {
+    span = usual == 2 && vectors - start == 3 ? 3 : least(usual, vectors - start);
+    if (p.parts > 1 && panel % p.parts != p.part) continue;
+    const Size end = (start + span) * lanes<Real> / 2;
+    multiply_panel(p, span, p.triangle == Triangle::upper_c ? least(p.rows, end) : p.rows,
+                   start * lanes<Real>,
+                   p.triangle == Triangle::upper_b ? least(p.depth, end + p.diagonal) : p.depth);
+  }
+}
+
+/// Sums Count vectors across their complex lanes at once: lane i of the result is that of v[i].
+template <int Count, int Bit, class V>
+GRANTFREE_INLINE V totals(const V* v) {
+  if constexpr (Bit == 1) {
+    return v[0];
+  } else if constexpr (Count <= Bit / 2) {
+    const V low = totals<Count, Bit / 2>(v);
+    return low + exchange<Bit>(low);
+  } else {
+    const V low = totals<Bit / 2, Bit / 2>(v), high = totals<Count - Bit / 2, Bit / 2>(v + Bit / 2);
+    return blend<Bit>(low, high) + exchange<Bit>(blend<Bit>(high, low));
+  }
+}
+
+template <int Count, class Real>
+GRANTFREE_INLINE void store_totals(Real* to, const Vec<Real>* v) {
+  constexpr int width = lanes<Real> / 2;
+  store(to, totals<(Count < width ? Count : width), width>(v));
+  if constexpr (Count > width) store_totals<Count - width>(to + lanes<Real>, v + width);
+}
+
+template <class Real, int Height, int Span>
+void dots_tile(const Product<Real>& p, Size first, Size column) {
+  using V = Vec<Real>;
+  const Real *a[Height], *b[Span];
+  unroll<Height>([&](int i) { a[i] = row(p.a, first + i); });
+  unroll<Span>([&](int j) { b[j] = row(p.b, column + j); });
+
+  V direct[Height * Span], crossed[Height * Span];
+  unroll<Height * Span>([&](int i) { direct[i] = crossed[i] = V{}; });
+  for (Size k = 0; k < 2 * p.depth; k += lanes<Real>) {
+    V right[Span];
+    unroll<Span>([&](int j) { right[j] = load(b[j] + k); });
+    unroll<Height>([&](int i) __attribute__((always_inline)) {
+      const V left = load(a[i] + k), swapped = exchange<1>(left);
+      unroll<Span>([&](int j) { direct[i * Span + j] += left * right[j]; });
+      unroll<Span>([&](int j) { crossed[i * Span + j] += swapped * right[j]; });
+    });
+  }
+
+  unroll<Height * Span>([&](int i) __attribute__((always_inline)) {
+    direct[i] = blend<1>(direct[i], crossed[i]) + exchange<1>(blend<1>(-crossed[i], direct[i]));
+  });
+  Real sums[2 * Height * Span + lanes<Real>];
+  store_totals<Height * Span>(sums, direct);
+  unroll<Height>([&](int i) __attribute__((always_inline)) {
+    __builtin_memcpy(row(p.c, first + i) + 2 * column, sums + 2 * i * Span, 2 * Span * sizeof(Real));
+  });
+}
+
+template <class Real, int Height, int Span>
+GRANTFREE_INLINE void dots_columns(const Product<Real>& p, Size first, Size column) {
+  for (; column + Span <= p.width; column += Span) dots_tile<Real, Height, Span>(p, first, column);
+  if constexpr (Span > 1) dots_columns<Real, Height, Span - 1>(p, first, column);
+}
+
+template <class Real>
+void dots(const Product<Real>& p) {
+  constexpr int height = registers / 8, span = 3;
+  const Size padding = (vectors_in<Real>(p.width) - 1) * lanes<Real>;
+  for (Size i = 0; i < p.rows; ++i) store(row(p.c, i) + padding, Vec<Real>{});
+  Size first = 0;
+  for (; first + height <= p.rows; first += height) dots_columns<Real, height, span>(p, first, 0);
+  for (; first < p.rows; ++first) dots_columns<Real, 1, span>(p, first, 0);
+}
+
+}  // namespace
+}  // namespace grantfree::kernels

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+
+namespace grantfree::kernels {
+
+/// Threads that run one job together with the caller. They start on first use, and again in the
+/// child of a fork.
+class Team {
+ public:
+  explicit Team(int size);
+  ~Team();
+
+  int size() const { return size_; }
+
+  /// Calls job(member) once for each member and waits for all. The job must not throw.
+  template <class Job>
+  void run(const Job& job) {
+    if (size_ == 1) return job(0);
+    dispatch([](const void* job, int member) { (*static_cast<const Job*>(job))(member); }, &job);
+  }
+
+ private:
+  using Call = void (*)(const void* job, int member);
+  struct Crew;
+
+  void dispatch(Call call, const void* job);
+  void forget_parents_crew();
+
+  int size_;
+  std::unique_ptr<Crew> crew_;
+};
+
+}  // namespace grantfree::kernels

@@ -1,0 +1,73 @@
+#include "receiver/checks.hpp"
+
+#include <cmath>
+
+#include "model/require.hpp"
+
+namespace grantfree::receiver {
+namespace {
+
+void check_shape(const char* name, const ConstMatrixRef& matrix, Index rows, const char* columns_name, Index columns) {
+  const bool transposed = matrix.rows() == columns && matrix.cols() == rows;
+  require(matrix.rows() == rows && matrix.cols() == columns, name, " has shape (", matrix.rows(), ", ",
+          matrix.cols(), "); expected (pilot_length, ", columns_name, ") = (", rows, ", ", columns, ")",
+          transposed ? ". It looks transposed" : "");
+}
+
+void check_elements(const char* product, Index rows, Index columns) {
+  require(rows * columns <= limits::elements, product, " is ", rows, " x ", columns, "; the limit is ",
+          limits::elements, " elements");
+}
+
+void check_per_group(const char* name, const std::vector<double>& values, const Model& model) {
+  require(values.size() <= 1 || values.size() == model.groups().size(), name, " has ", values.size(),
+          " values; expected 1 or one for each of ", model.groups().size(), " groups");
+}
+
+}  // namespace
+
+void check_options(const Model& model, const ReceiverOptions& options) {
+  require_count("threads", options.threads, 1024);
+  require(options.threshold.empty() || options.false_alarm.empty(),
+          "both threshold and false_alarm are given; expected at most one of them");
+  check_per_group("threshold", options.threshold, model);
+  check_per_group("false_alarm", options.false_alarm, model);
+  for (const double threshold : options.threshold) {
+    require(std::isfinite(threshold), "threshold is ", threshold, "; expected a finite log-likelihood ratio");
+  }
+  for (const double rate : options.false_alarm) {
+    require(rate > 0 && rate < 1, "false_alarm is ", rate, "; expected a probability in (0, 1)");
+  }
+  require(options.known_gains || options.algorithm == Algorithm::covariance_ml,
+          "known_gains is false with algorithm '", name(options.algorithm),
+          "'; expected 'covariance_ml', the one that needs no gains");
+  require_count("max_iterations", options.max_iterations.value_or(1), 1'000'000'000);
+  const double time_limit = options.time_limit.value_or(1), tolerance = options.tolerance.value_or(0);
+  const double damping = options.damping.value_or(0);
+  require(time_limit > 0 && time_limit <= 1e9, "time_limit is ", time_limit, "; expected seconds in (0, 1e9]");
+  require(tolerance >= 0 && tolerance <= 1, "tolerance is ", tolerance, "; expected a value in [0, 1]");
+  require(damping >= 0 && damping < 1, "damping is ", damping, "; expected a value in [0, 1)");
+}
+
+void check_pilots(const Model& model, const ConstMatrixRef& pilots) {
+  check_elements("pilot_length x devices", model.pilot_length(), model.devices());
+  check_elements("devices x antennas", model.devices(), model.antennas());
+  check_elements("pilot_length x antennas", model.pilot_length(), model.antennas());
+  check_shape("pilots", pilots, model.pilot_length(), "devices", model.devices());
+}
+
+void check_received(const Model& model, const ConstMatrixRef& received) {
+  check_shape("received", received, model.pilot_length(), "antennas", model.antennas());
+}
+
+void check_same_sizes(const Model& model, const Model& replacement) {
+  const auto same = [](const char* name, Index old, Index now) {
+    require(old == now, "the new model has ", now, " ", name, "; expected ", old, " as before");
+  };
+  same("devices", model.devices(), replacement.devices());
+  same("antennas", model.antennas(), replacement.antennas());
+  same("pilot symbols", model.pilot_length(), replacement.pilot_length());
+  same("groups", std::ssize(model.groups()), std::ssize(replacement.groups()));
+}
+
+}  // namespace grantfree::receiver

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "grantfree/matrix_ref.hpp"
+#include "grantfree/model.hpp"
+#include "grantfree/receiver_options.hpp"
+
+namespace grantfree::receiver {
+
+void check_options(const Model& model, const ReceiverOptions& options);
+/// Also that the arrays of this model are within the limit.
+void check_pilots(const Model& model, const ConstMatrixRef& pilots);
+void check_received(const Model& model, const ConstMatrixRef& received);
+void check_same_sizes(const Model& model, const Model& replacement);
+
+}  // namespace grantfree::receiver

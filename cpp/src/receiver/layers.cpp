@@ -1,0 +1,36 @@
+#include "receiver/layers.hpp"
+
+#include <Eigen/QR>
+#include <cmath>
+
+namespace grantfree::receiver {
+
+Layers::Layers(const Prior& prior)
+    : count(count_for(prior)),
+      width(prior.antennas / count),
+      share(Matrix<double>::Ones(std::ssize(prior.groups), count)) {
+  if (prior.isotropic()) return;
+
+  // Pivoting takes the strongest mode that is left, of any group, as the next direction.
+  Index columns = 0;
+  for (const Population& group : prior.groups) columns += group.factor.cols();
+  Eigen::MatrixXcd modes(prior.antennas, columns);
+  columns = 0;
+  for (const Population& group : prior.groups) {
+    if (group.isotropic()) continue;
+    modes.middleCols(columns, group.factor.cols()) = std::sqrt(1 + prior.gains(group).mean()) * group.factor;
+    columns += group.factor.cols();
+  }
+  basis = Eigen::MatrixXcd(modes.colPivHouseholderQr().householderQ());
+
+  for (Index g = 0; g < share.rows(); ++g) {
+    const Population& group = prior.groups[g];
+    if (group.isotropic()) continue;
+    share.row(g) = (basis.adjoint() * group.factor).rowwise().squaredNorm().transpose();
+    const double gain = prior.gains(group).mean();
+    const double exact = (gain * group.factor.colwise().squaredNorm()).array().log1p().sum();
+    loss = std::max(loss, (gain * share.row(g)).array().log1p().sum() / (exact + 1e-300) - 1);
+  }
+}
+
+}  // namespace grantfree::receiver

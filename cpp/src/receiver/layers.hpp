@@ -1,0 +1,24 @@
+#pragma once
+
+#include "receiver/prior.hpp"
+
+namespace grantfree::receiver {
+
+/// Splits the antenna space into layers in which all channels are taken to be independent, so that
+/// each layer has its own covariance over pilot symbols. An isotropic model is one layer of all
+/// antennas. Otherwise each direction of a common basis is a layer, which is exact when the groups'
+/// covariances commute, as orthogonal ones do.
+struct Layers {
+  explicit Layers(const Prior& prior);
+
+  static Index count_for(const Prior& prior) { return prior.isotropic() ? 1 : prior.antennas; }
+
+  Index count, width;
+  Matrix<Complex> basis;  ///< Unitary, with a layer per column. Empty if isotropic.
+  Matrix<double> share;   ///< groups x layers: the power of a channel of unit gain.
+  /// How much larger the information in a channel looks with independent layers, relative to the
+  /// truth, in the worst group.
+  double loss = 0;
+};
+
+}  // namespace grantfree::receiver

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "receiver/estimator.hpp"
+
+namespace grantfree::receiver {
+
+/// The exact linear MMSE estimate for any covariances, when device n is Gaussian with the power
+/// `power[n]`. With s = sqrt(power) A d, it solves (noise I + H^H H) d = H^H Y by conjugate
+/// gradients, scaled by the diagonal, which takes out the spread of gains and modes.
+class LinearMmse {
+ public:
+  explicit LinearMmse(const Context& context);
+
+  /// Stops when the error that is left is `tolerance` of the posterior's own, in amplitude.
+  /// Returns whether it got there.
+  bool solve(const Slot& slot, const Eigen::VectorXd& power, double tolerance, int max_iterations);
+
+  /// The devices of positive power, and their estimates row by row.
+  std::span<const Id> devices() const { return devices_; }
+  const Panel<double>& estimates() const { return product_; }
+
+ private:
+  struct Modes {
+    Index rank;
+    bool isotropic;
+    Panel<double> adjoint, transpose, signal;  ///< A^H, A^T, and rank x T scratch.
+    MatchedFilter<double> filter;
+    std::span<const Id> devices;
+  };
+
+  /// Calls action(row, count) on each tile of the group, with its pilots in `pilots_`.
+  template <class Action>
+  void for_tiles(const Modes& group, Action action);
+  /// out = H^H block
+  void correlate(const Panel<double>& block, const Panel<double>& out);
+  /// block_ = H coordinates
+  void synthesize(const Panel<double>& coordinates);
+
+  const Context& context_;
+  Algebra<double> algebra_;
+  std::vector<Modes> groups_;
+  std::vector<Id> devices_;
+  Eigen::VectorXd amplitude_;
+  Panel<double> pilots_, tile_, block_;
+  Panel<double> solution_, residual_, direction_, product_, scaling_;  ///< A row per present device.
+};
+
+}  // namespace grantfree::receiver

@@ -1,0 +1,212 @@
+#include "grantfree/receiver.hpp"
+
+#include <cmath>
+
+#include "kernels/denormals.hpp"
+#include "model/require.hpp"
+#include "receiver/checks.hpp"
+#include "receiver/learner.hpp"
+#include "receiver/part.hpp"
+
+namespace grantfree {
+
+using namespace receiver;
+
+namespace {
+
+/// The widest dynamic range at which the rounding of Y - F X in single precision is negligible.
+constexpr double single_range = 3e8;
+
+Pilots prepare(const Model& model, const ConstMatrixRef& pilots, const ReceiverOptions& options) {
+  check_options(model, options);
+  check_pilots(model, pilots);
+  if (options.precision == Precision::float32) {
+    Pilots single(pilots, true);
+    if (Prior(model, single, 1).dynamic_range(single.length()) < single_range) return single;
+  }
+  return {pilots, false};
+}
+
+}  // namespace
+
+class Receiver::Implementation {
+ public:
+  Implementation(const Model& model, Pilots pilots, ReceiverOptions options)
+      : model(model),
+        pilots(std::move(pilots)),
+        options(std::move(options)),
+        variant_(kernels::select()),
+        team_(this->options.threads),
+        slot_(model.antennas(), model.pilot_length()),
+        channel_(model.antennas()) {
+    restart(model);
+  }
+
+  void restart(const Model& replacement) {
+    configure(replacement);
+    if (options.learn.gain || options.learn.covariance) learner.emplace(model, options.learn);
+  }
+
+  template <class Real>
+  Report detect(const ConstMatrixRef& received, const DetectionBuffers<Real>& result) {
+    const kernels::FlushDenormals flush;
+    if (options.time_limit) {
+      slot_.deadline = Slot::Clock::now() + std::chrono::nanoseconds(std::int64_t(1e9 * *options.time_limit));
+    }
+    load(received);
+    const double unit = std::sqrt(model.noise_variance());
+    if (parts_.size() == 1) {
+      parts_[0]->detect(slot_, unit, result);
+    } else {
+      team_.run([&](size_t member) {
+        for (size_t i = member; i < parts_.size(); i += team_.size()) parts_[i]->detect(slot_, unit, result);
+      });
+    }
+
+    Report report = parts_[0]->report();
+    for (const auto& part : std::span(parts_).subspan(1)) {
+      const Report& other = part->report();
+      report.status = std::max(report.status, other.status);
+      report.converged = report.converged && other.converged;
+      report.algorithm = std::max(report.algorithm, other.algorithm);
+      report.attempts = std::max(report.attempts, other.attempts);
+      report.iterations = std::max(report.iterations, other.iterations);
+      report.mismatch = report.mismatch || other.mismatch;
+      report.noise_variance += other.noise_variance;
+    }
+    report.noise_variance *= model.noise_variance() / parts_.size();
+    if (learner) learn(*learner, result);
+    return report;
+  }
+
+  Matrix<Complex> known_activity(const ConstMatrixRef& received, const Vector<bool>& active) {
+    require(active.size() == model.devices(), "active has ", active.size(), " values; expected one for each of ",
+            model.devices(), " devices");
+    const kernels::FlushDenormals flush;
+    load(received);
+    const Context context{pilots, Prior(model, pilots, 1e6), options, variant_, team_};
+    LinearMmse solver(context);
+    if (!solver.solve(slot_, active.select(context.prior.gain, 0), 1e-5, 100'000)) {
+      throw std::runtime_error("the known-activity estimate did not converge");
+    }
+    Matrix<Complex> estimate = Matrix<Complex>::Zero(model.devices(), model.antennas());
+    for (Index row = 0; const Id n : solver.devices()) {
+      estimate.row(n) = std::sqrt(model.noise_variance()) / pilots.norm(n) * solver.estimates().matrix().row(row++);
+    }
+    return estimate;
+  }
+
+  Model model;
+  Pilots pilots;
+  const ReceiverOptions options;
+  std::optional<Learner> learner;
+
+ private:
+  /// Changes nothing if it throws.
+  void configure(const Model& replacement) {
+    const Prior prior(replacement, pilots, options.learn.noise_variance ? 100 : 1);
+    const bool widen = pilots.single() && prior.dynamic_range(pilots.length()) >= single_range;
+    const bool split = options.per_group && prior.groups.size() > 1;
+    if (parts_.empty() || split || widen || !parts_[0]->update(prior)) {
+      const Pilots next = widen ? pilots.widened() : pilots;
+      std::vector<std::unique_ptr<Part>> parts;
+      for (const Subspace& subspace : split ? split_by_group(prior, pilots.length()) : std::vector{Subspace{prior, {}, {}, 1}}) {
+        const Index group = std::ssize(parts), first = prior.groups[group].first;
+        parts.push_back(std::make_unique<Part>(
+            Context{next.slice(first, subspace.prior.devices()), subspace.prior, options, variant_, split ? alone_ : team_, !split},
+            subspace, group, first));
+      }
+      parts_ = std::move(parts);
+      pilots = next;
+    }
+    model = replacement;
+  }
+
+  void load(const ConstMatrixRef& received) {
+    check_received(model, received);
+    const double scale = 1 / std::sqrt(model.noise_variance());
+    received.visit([&](const auto& block) {
+      for (Index m = 0; m < block.cols(); ++m) {
+        Complex* const row = slot_.received[m];
+        for (Index t = 0; t < block.rows(); ++t) row[t] = scale * Complex(block(t, m));
+      }
+    });
+    slot_.energy = slot_.received.flat().square().sum();
+    const double snr = slot_.energy / (received.rows() * received.cols());
+    if (snr <= 1e3 * limits::snr) return;
+    require(received.visit([](const auto& block) { return block.allFinite(); }),
+            "received holds NaN or infinity; expected finite values");
+    require(false, "received has ", snr, " times the power of the noise; the limit is ", 1e3 * limits::snr);
+  }
+
+  template <class Real>
+  void learn(Learner& from, const DetectionBuffers<Real>& result) {
+    const Index antennas = model.antennas();
+    for (Index g = 0; g < std::ssize(model.groups()); ++g) {
+      const Part& part = *parts_[parts_.size() == 1 ? 0 : g];
+      if (part.report().status == Status::diverged) continue;
+      for (Index n = model.first_device(g); n < model.first_device(g + 1); ++n) {
+        const double p = result.probability[n];
+        if (p < 0.01) continue;
+        for (Index m = 0; m < antennas; ++m) channel_[m] = Complex(result.posterior_mean[n * antennas + m]) / p;
+        from.observe(model, g, n, p, channel_, part.effective_noise() * model.noise_variance() / std::pow(pilots.norm(n), 2));
+      }
+    }
+    if (from.end_slot()) configure(from.estimate(model));
+  }
+
+  const kernels::Variant& variant_;
+  kernels::Team team_, alone_{1};
+  Slot slot_;
+  std::vector<std::unique_ptr<Part>> parts_;
+  Vector<Complex> channel_;
+};
+
+Receiver::Receiver(const Model& model, const ConstMatrixRef& pilots, const ReceiverOptions& options)
+    : implementation_(std::make_unique<Implementation>(model, prepare(model, pilots, options), options)) {}
+
+Receiver::Receiver(const Receiver& other)
+    : implementation_(std::make_unique<Implementation>(other.model(), other.implementation_->pilots, other.options())) {
+  implementation_->learner = other.implementation_->learner;
+}
+
+Receiver::Receiver(Receiver&& other) noexcept = default;
+Receiver::~Receiver() = default;
+
+Receiver& Receiver::operator=(Receiver other) noexcept {
+  implementation_.swap(other.implementation_);
+  return *this;
+}
+
+Report Receiver::detect(const ConstMatrixRef& received, const DetectionBuffers<float>& result) {
+  return implementation_->detect(received, result);
+}
+
+Report Receiver::detect(const ConstMatrixRef& received, const DetectionBuffers<double>& result) {
+  return implementation_->detect(received, result);
+}
+
+Matrix<Complex> Receiver::known_activity(const ConstMatrixRef& received, const Vector<bool>& active) {
+  return implementation_->known_activity(received, active);
+}
+
+void Receiver::update(const Model& model) {
+  check_same_sizes(implementation_->model, model);
+  implementation_->restart(model);
+}
+
+const Model& Receiver::model() const { return implementation_->model; }
+
+const ReceiverOptions& Receiver::options() const { return implementation_->options; }
+
+void Receiver::copy_pilots(Complex* transposed) const { implementation_->pilots.restore(transposed); }
+
+Vector<double> Receiver::learning_state() const {
+  return implementation_->learner ? implementation_->learner->state() : Vector<double>();
+}
+
+void Receiver::restore_learning_state(const Vector<double>& state) {
+  if (implementation_->learner) implementation_->learner->restore(state);
+}
+
+}  // namespace grantfree

@@ -1,0 +1,217 @@
+#include "receiver/solver.hpp"
+
+#include <cmath>
+
+#include "model/require.hpp"
+#include "receiver/amp.hpp"
+#include "receiver/diagnosis.hpp"
+
+namespace grantfree::receiver {
+namespace {
+
+/// The widest dynamic range at which K^-1 keeps two digits in single precision.
+constexpr double single_range = 2e5;
+
+/// Multiplications in one pass of EP over all devices.
+double ep_work(const Context& context, const Layers& layers) {
+  const double length = context.pilots.length();
+  double rows = layers.count * length;
+  for (const Population& group : context.prior.groups) {
+    rows += group.count * (layers.count == 1 ? 1.0 : context.prior.rank(group));
+  }
+  return rows * length * length;
+}
+
+bool settled(const Outcome& outcome) { return outcome.status <= Status::inconsistent; }
+
+}  // namespace
+
+Solver::Solver(Context& context, const Layers& layers)
+    : context_(context),
+      layers_(layers),
+      algebra_(context.variant, context.team),
+      llr_(Eigen::VectorXd::Zero(kernels::padded<double>(context.prior.devices()))),
+      probability_(llr_),
+      power_(context.prior.devices()) {
+  const ReceiverOptions& options = context.options;
+  const Algorithm algorithm = options.algorithm;
+  const Index length = context.pilots.length();
+  const double work = ep_work(context, layers);
+  const bool fits = layers.count * length * length <= limits::exact_covariance;
+  // EP's lead over AMP shrinks as pilots get long beside the antennas, while its cost grows.
+  ep_is_cheap_ = fits && length <= std::max<Index>(256, 8 * layers.width) && work < 2e10;
+  ep_is_single_ = context.pilots.single() && algorithm != Algorithm::covariance_ml &&
+                  context.prior.dynamic_range(length) < single_range;
+
+  const bool exact = algorithm == Algorithm::ep || algorithm == Algorithm::covariance_ml;
+  require(fits || !exact, "algorithm '", name(algorithm), "' needs ", layers.count, " covariances of ",
+          length, " x ", length, " pilot symbols; the limit is ", limits::exact_covariance, " elements in all");
+  if (!exact) amp_ = context.prior.isotropic() ? make_isotropic_amp(context) : make_correlated_amp(context);
+  const bool helps = algorithm == Algorithm::automatic || !options.false_alarm.empty();
+  if (exact || (helps && fits && work < 1e11)) ep_ = make_ep(context, layers, ep_is_single_);
+  if (algorithm == Algorithm::covariance_ml) power_fit_.emplace(context);
+  if (ep_ && algorithm != Algorithm::amp && layers.loss > 1e-6) linear_mmse_.emplace(context);
+}
+
+bool Solver::precise_enough() const {
+  return !ep_ || !ep_is_single_ || context_.prior.dynamic_range(context_.pilots.length()) < single_range;
+}
+
+Outcome Solver::solve(const Slot& slot, Report& report) {
+  const Algorithm algorithm = context_.options.algorithm;
+  const Outcome outcome = algorithm == Algorithm::covariance_ml ? run_covariance_ml(slot, report)
+                          : algorithm == Algorithm::ep          ? run_ep(slot, report, Ep::usual_damping)
+                          : algorithm == Algorithm::amp || !ep_ ? run_amp(slot, report, 300)
+                                                                : automatic(slot, report);
+  report.status = outcome.status;
+  if (chosen_ && chosen_ == ep_.get() && linear_mmse_ && !slot.late()) refine_channels(slot);
+  return outcome;
+}
+
+Outcome Solver::automatic(const Slot& slot, Report& report) {
+  const auto sound = [&](const Outcome& outcome) {
+    return outcome.status == Status::converged || (settled(outcome) && context_.options.learn.noise_variance);
+  };
+  const bool ep_is_better = ep_is_cheap_ && layers_.loss < KNOB("LOSS", 0.25);
+
+  std::optional<Outcome> amp, ep;
+  if (ep_is_better && layers_.count == 1 && load() > KNOB("LOAD", 0.8)) {
+    ep = run_ep(slot, report, Ep::usual_damping);
+    if (sound(*ep) || out_of_budget(slot, report)) return *ep;
+  }
+  // EP is reliable with many antennas, so a slow AMP is then not worth waiting for.
+  amp = run_amp(slot, report, ep_is_better && context_.prior.antennas >= 8 ? 60 : 300);
+  const auto p = probability_.head(power_.size()).array();
+  const bool doubtful = (p * (1 - p)).sum() > KNOB("DOUBT", 0.3) + 0.002 * p.sum();
+  const bool retry = ep_is_cheap_ ? !sound(*amp) || (ep_is_better && doubtful) : !settled(*amp);
+  if (!retry || out_of_budget(slot, report)) return *amp;
+
+  // The evidence only catches failures: between two good runs it favours the less careful one.
+  const double least_evidence = evidence(slot) - KNOB("MARGIN", 10);
+  // Near a threshold the outcome is chaotic, and another damping is a fresh chance.
+  for (const double damping : {Ep::usual_damping, 0.45, 0.6, 0.35}) {
+    if (ep && damping == Ep::usual_damping) continue;
+    ep = run_ep(slot, report, damping);
+    const bool final = !ep_is_cheap_ || layers_.count > 1 || out_of_budget(slot, report);
+    const bool acceptable = settled(*ep) || (final && !settled(*amp));
+    if (acceptable && (ep->status <= amp->status || !sound(*amp)) && evidence(slot) > least_evidence) return *ep;
+    if (final) break;
+  }
+  if (amp->status == Status::diverged || (!settled(*amp) && context_.prior.antennas >= 8 && evidence(slot) > least_evidence)) return *ep;
+  report.algorithm = Algorithm::amp;
+  return adopt(*amp_, *amp);
+}
+
+int Solver::limit(const Report& report, int usual) const {
+  const ReceiverOptions& options = context_.options;
+  if (!options.max_iterations) return usual;
+  const int left = *options.max_iterations - report.iterations;
+  return options.algorithm == Algorithm::automatic && ep_ ? std::min(left, usual) : left;
+}
+
+bool Solver::out_of_budget(const Slot& slot, const Report& report) const {
+  return limit(report, 1) <= 0 || slot.late();
+}
+
+namespace {
+
+Outcome count(Report& report, Algorithm algorithm, const Outcome& outcome) {
+  report.algorithm = algorithm;
+  report.attempts += 1;
+  report.iterations += outcome.iterations;
+  return outcome;
+}
+
+}  // namespace
+
+Outcome Solver::run_amp(const Slot& slot, Report& report, int usual_limit) {
+  return adopt(*amp_, count(report, Algorithm::amp, amp_->run(slot, limit(report, usual_limit))));
+}
+
+Outcome Solver::run_ep(const Slot& slot, Report& report, double damping) {
+  ep_->damping = damping;
+  return adopt(*ep_, count(report, Algorithm::ep, ep_->run(slot, limit(report, 60))));
+}
+
+Outcome Solver::run_covariance_ml(const Slot& slot, Report& report) {
+  const Outcome fit = count(report, Algorithm::covariance_ml, power_fit_->run(slot, limit(report, 60), power_));
+  if (fit.status == Status::diverged) return adopt(*ep_, fit);
+  Prior& prior = context_.prior;
+  if (!context_.options.known_gains) {
+    // Each device is tested at its fitted power, or at the least that could be detected.
+    const double antennas = prior.antennas;
+    prior.gain = power_.cwiseMax((3 / std::sqrt(antennas) + 3 / antennas) * effective_noise(fit, context_));
+  }
+  adopt(*ep_, ep_->evaluate(slot, power_));
+  weigh_gains();
+  Outcome outcome = ep_->evaluate(slot, power_);
+  outcome.status = fit.status;
+  return outcome;
+}
+
+Outcome Solver::adopt(const Estimator& estimator, Outcome outcome) {
+  const Index devices = power_.size();
+  llr_.head(devices) = estimator.llr();
+  if (!std::isfinite(llr_.sum() + outcome.residual_ratio())) outcome.status = Status::diverged;
+  chosen_ = &estimator;
+  if (outcome.status == Status::diverged) {
+    chosen_ = nullptr;
+    llr_.setZero();
+    outcome = {.status = Status::diverged, .noise = context_.prior.noise, .score_energy = 1};
+  }
+  if (outcome.status == Status::converged && context_.noise_is_stated && leaves_too_much(outcome)) {
+    outcome.status = Status::inconsistent;
+  }
+  algebra_.posterior(devices, llr_.data(), context_.prior.log_odds.data(), probability_.data());
+  return outcome;
+}
+
+void Solver::weigh_gains() { power_ = probability_.head(power_.size()).cwiseProduct(context_.prior.gain); }
+
+/// The layers ignore the correlation between them, which the channels of detected devices regain.
+void Solver::refine_channels(const Slot& slot) {
+  weigh_gains();
+  power_ = (probability_.head(power_.size()).array() > 0.01).select(power_, 0);
+  if (!linear_mmse_->solve(slot, power_, 0.1, 500)) return;
+  for (Index row = 0; const Id n : linear_mmse_->devices()) {
+    if (probability_[n] > 0.5) ep_->set_channel(n, linear_mmse_->estimates()[row], 1 / probability_[n]);
+    ++row;
+  }
+}
+
+double Solver::evidence(const Slot& slot) {
+  const Prior& prior = context_.prior;
+  double log_prior = 0;
+  for (Index n = 0; n < power_.size(); ++n) {
+    const bool active = probability_[n] > 0.5;
+    power_[n] = active ? prior.gain[n] : 0;
+    if (active && std::isfinite(prior.log_odds[n])) log_prior += prior.log_odds[n];
+  }
+  return ep_->log_likelihood(slot, power_) + log_prior;
+}
+
+double Solver::load() const {
+  const Prior& prior = context_.prior;
+  double devices = 0;
+  for (const Population& group : prior.groups) {
+    const auto gain = prior.gains(group).array();
+    devices += group.activity * (gain / (gain + prior.noise)).sum();
+  }
+  return devices / context_.pilots.length();
+}
+
+const Estimator* Solver::resolve_noise(const Slot& slot, const Outcome& outcome) {
+  if (!ep_ || !chosen_ || chosen_ == ep_.get()) return chosen_;
+  // A device's noise strays from the mean by about 1 / sqrt(free pilot symbols), which matters only
+  // beside the 1 / sqrt(antennas) of its statistic.
+  const double antennas = context_.prior.antennas;
+  if (!ep_is_cheap_ && layers_.count == 1 && outcome.freedom() / antennas > 20 * antennas) return chosen_;
+  const Estimator* const source = chosen_;
+  weigh_gains();
+  adopt(*ep_, ep_->evaluate(slot, power_));
+  if (!chosen_) return nullptr;
+  chosen_ = source;
+  return ep_.get();
+}
+
+}  // namespace grantfree::receiver

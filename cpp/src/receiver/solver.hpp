@@ -1,0 +1,62 @@
+#pragma once
+
+#include <optional>
+
+#include "receiver/ep.hpp"
+#include "receiver/linear_mmse.hpp"
+#include "receiver/power_fit.hpp"
+
+namespace grantfree::receiver {
+
+/// Runs the algorithm that the options ask for; for `automatic`, chooses, checks and retries.
+class Solver {
+ public:
+  /// Covariance ML without known gains writes its own into context.prior.
+  Solver(Context& context, const Layers& layers);
+
+  /// Counts its attempts and iterations in `report`, and sets its status and algorithm.
+  Outcome solve(const Slot& slot, Report& report);
+
+  /// Of the last solution.
+  const Eigen::VectorXd& llr() const { return llr_; }
+  const Eigen::VectorXd& probability() const { return probability_; }
+  /// Null after a divergence.
+  const Estimator* estimator() const { return chosen_; }
+
+  /// Restates the last solution's ratios against each device's own noise, where that differs
+  /// enough from the mean. Returns the estimator that knows the SNRs behind the ratios, if any.
+  const Estimator* resolve_noise(const Slot& slot, const Outcome& outcome);
+
+  bool out_of_budget(const Slot& slot, const Report& report) const;
+  /// Whether this one suits the prior's present gains.
+  bool precise_enough() const;
+
+ private:
+  Outcome automatic(const Slot& slot, Report& report);
+  Outcome run_amp(const Slot& slot, Report& report, int usual_limit);
+  Outcome run_ep(const Slot& slot, Report& report, double damping);
+  Outcome run_covariance_ml(const Slot& slot, Report& report);
+
+  int limit(const Report& report, int usual) const;
+  /// Makes the estimator's result the solution.
+  Outcome adopt(const Estimator& estimator, Outcome outcome);
+  void refine_channels(const Slot& slot);
+  /// log p(Y | a) + log p(a) for the solution's most probable support a.
+  double evidence(const Slot& slot);
+  /// Active devices above the noise per pilot symbol.
+  double load() const;
+  void weigh_gains();
+
+  Context& context_;
+  const Layers& layers_;
+  Algebra<double> algebra_;
+  bool ep_is_cheap_, ep_is_single_;
+  std::unique_ptr<Estimator> amp_;
+  std::unique_ptr<Ep> ep_;
+  std::optional<PowerFit> power_fit_;
+  std::optional<LinearMmse> linear_mmse_;
+  const Estimator* chosen_ = nullptr;
+  Eigen::VectorXd llr_, probability_, power_;
+};
+
+}  // namespace grantfree::receiver

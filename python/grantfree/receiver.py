@@ -1,0 +1,190 @@
+"""The receiver: finds the active devices in a pilot block and estimates their channels."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _arguments
+from ._core import receiver as _native
+from .detection import Detection
+from .model import Model
+
+_LEARNABLE = ("activity", "noise_variance", "gain", "covariance")
+_REPORT_TYPES = (bool, int, str, str, int, bool, float)
+
+
+class Receiver:
+    """Set up once for a model and its pilots, (T, N), then call it on each received block.
+
+    algorithm: "amp", "ep", "covariance_ml", or "auto", which uses AMP where it can be trusted and
+        EP where it cannot.
+    threads: share the work of each slot.
+    threshold: decide active when the LLR exceeds it; a scalar, or one per group. The default,
+        log((1 - activity) / activity), makes the fewest errors.
+    false_alarm: in place of `threshold`, the target false-alarm rate; a scalar, or one per group.
+    per_group: treat each group alone in its subspace, with the others as noise.
+    learn: names among "activity" and "noise_variance", learnt afresh in each slot (`True` means
+        these two), and "gain" and "covariance", learnt over many slots.
+    precision: "single" or "double". Double is used anyway where the gains need it.
+    known_gains: if False, "covariance_ml" ignores the model's gains.
+    max_iterations, time_limit: per slot, the latter in seconds. The result is the estimate so far.
+    tolerance: of the last step, relative to the noise.
+    damping: a fixed share of the old state to keep, in place of the adaptive one.
+    screening: skip devices that cannot matter yet, or any more.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        pilots: ArrayLike,
+        algorithm: str = "auto",
+        threads: int = 1,
+        *,
+        threshold: ArrayLike | None = None,
+        false_alarm: ArrayLike | None = None,
+        per_group: bool = False,
+        learn: bool | str | Iterable[str] | None = (),
+        precision: str = "single",
+        known_gains: bool = True,
+        max_iterations: int | None = None,
+        time_limit: float | None = None,
+        tolerance: float | None = None,
+        damping: float | None = None,
+        screening: bool = True,
+    ) -> None:
+        self._options: dict[str, Any] = {
+            "algorithm": _arguments.choice("algorithm", algorithm, _native.Algorithm.__members__),
+            "threads": _arguments.count("threads", threads),
+            "precision": _arguments.choice("precision", precision, _native.Precision.__members__),
+            "threshold": _per_group("threshold", threshold),
+            "false_alarm": _per_group("false_alarm", false_alarm),
+            "per_group": _flag("per_group", per_group),
+            "learn": _learnt(learn),
+            "known_gains": _flag("known_gains", known_gains),
+            "max_iterations": _optional(_arguments.count, "max_iterations", max_iterations),
+            "time_limit": _optional(_arguments.real, "time_limit", time_limit),
+            "tolerance": _optional(_arguments.real, "tolerance", tolerance),
+            "damping": _optional(_arguments.real, "damping", damping),
+            "screening": _flag("screening", screening),
+        }
+        converted = {
+            "algorithm": _native.Algorithm.__members__[algorithm],
+            "precision": _native.Precision.__members__[precision],
+            "learn": _native.Learning(**dict.fromkeys(self._options["learn"], True)),
+        }
+        self._model = _checked(model)
+        self._native = _native.Receiver(
+            model._native,
+            _complex("pilots", pilots, "(pilot_length, devices)", model.devices, most_axes=2),
+            _native.Options(**self._options | converted),
+        )
+
+    def __call__(self, received: ArrayLike, out: Detection | None = None) -> Detection:
+        """Detects in one block, (T, M), or a batch, (B, T, M).
+
+        `out`, an earlier result of the same shape, is overwritten and returned.
+        """
+        arrays: list[Any] = [None] * 6 if out is None else _buffers(out)
+        report = self._native.detect(received, arrays)
+        if report is None:
+            report = self._native.detect(self._received(received, most_axes=3), arrays)
+        assert report is not None
+        if type(report) is tuple:
+            values = (*arrays, *report)
+        else:
+            columns = (np.array([row[i] for row in report], t) for i, t in enumerate(_REPORT_TYPES))
+            values = (*arrays, *columns)
+        if out is None:
+            return Detection(*values)
+        Detection.__init__(out, *values)
+        return out
+
+    def known_activity(self, received: ArrayLike, active: ArrayLike) -> NDArray[np.complex128]:
+        """The MMSE estimate, (N, M), given who is active, (N,): the bound on any receiver."""
+        mask = _arguments.numeric("active", active).squeeze()
+        if mask.ndim > 1 or not np.isin(mask, (0, 1)).all():
+            raise ValueError("active is not a vector of 0 and 1; expected one flag per device")
+        block = self._received(received, most_axes=2)
+        return self._native.known_activity(block, np.atleast_1d(mask != 0))
+
+    def update(self, model: Model) -> None:
+        """Goes on with other gains, activities, covariances or noise; the pilots stay set up."""
+        self._native.update(_checked(model)._native)
+        self._model = model
+
+    @property
+    def model(self) -> Model:
+        """The model in use, with any gains and covariances learnt so far."""
+        if {"gain", "covariance"}.isdisjoint(self._options["learn"]):
+            return self._model
+        groups = [
+            group.replace(gain=gain, covariance=covariance if covariance.size else None)
+            for group, (gain, covariance) in zip(self._model.groups, self._native.groups(), strict=True)
+        ]
+        return self._model.replace(groups=groups)
+
+    def _received(self, received: ArrayLike, most_axes: int) -> NDArray[Any]:
+        return _complex("received", received, "(pilot_length, antennas)", self._model.antennas, most_axes)
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self.model, self._native.transposed_pilots().T, self._options, self._native.learning_state
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        model, pilots, options, learning_state = state
+        Receiver.__init__(self, model, pilots, **options)
+        self._native.learning_state = learning_state
+
+    def __repr__(self) -> str:
+        model = self._model
+        return (
+            f"Receiver({self._options['algorithm']!r}, devices={model.devices}, "
+            f"antennas={model.antennas}, pilot_length={model.pilot_length})"
+        )
+
+
+def _checked(model: Model) -> Model:
+    if not isinstance(model, Model):
+        raise ValueError(f"model is a {type(model).__name__}; expected a Model")
+    return model
+
+
+def _complex(name: str, value: ArrayLike, shape: str, columns: int, most_axes: int) -> NDArray[Any]:
+    """An array that the core can read in place. One column may come as a vector."""
+    array = _arguments.numeric(name, value)
+    if array.ndim == 1 and columns == 1:
+        array = array[:, None]
+    if not 2 <= array.ndim <= most_axes:
+        batch = ", or a batch of those" if most_axes == 3 else ""
+        raise ValueError(f"{name} has shape {array.shape}; expected {shape}{batch}")
+    if _native.viewable(array):
+        return array
+    return array.astype(np.complex64 if np.can_cast(array.dtype, np.complex64) else np.complex128)
+
+
+def _buffers(out: Detection) -> list[Any]:
+    if not isinstance(out, Detection):
+        raise ValueError(f"out is a {type(out).__name__}; expected an earlier result")
+    return [out.active, out.llr, out.probability, out.channels, out.posterior_mean, out.activity]
+
+
+def _per_group(name: str, value: ArrayLike | None) -> list[float]:
+    return [] if value is None else list(_arguments.real_array(name, value).flat)
+
+
+def _optional(convert: Any, name: str, value: Any) -> Any:
+    return None if value is None else convert(name, value)
+
+
+def _flag(name: str, value: Any) -> bool:
+    if not isinstance(value, int | np.bool_):
+        raise ValueError(f"{name} is {value!r}; expected True or False")
+    return bool(value)
+
+
+def _learnt(learn: Any) -> tuple[str, ...]:
+    if learn is True:
+        return _LEARNABLE[:2]
+    names = learn if isinstance(learn, Iterable) and not isinstance(learn, str) else [learn] if learn else []
+    return tuple(_arguments.choice("name in learn", name, _LEARNABLE) for name in names)
