@@ -10,6 +10,7 @@ namespace py = pybind11;
 using namespace py::literals;
 
 void bind_model(py::module_& module);
+void bind_theory(py::module_& module);
 void bind_receiver(py::module_& parent);
 
 }  // namespace grantfree::bindings

@@ -3,7 +3,7 @@
 #include <limits>
 #include <stdexcept>
 
-#include "model/complex_log.hpp"
+#include "model/contour.hpp"
 #include "model/roots.hpp"
 
 namespace grantfree {
@@ -92,26 +92,21 @@ class TailIntegral {
 
   LogLaw evaluate() const {
     // The nodes must resolve the Gaussian around the saddle and the nearest singularity.
-    const double width = 1 / std::max(std::sqrt(curvature_), rate(unit_));
-    double step = 0.2, size = 0.5, tail = 0.5, density = 0.5;
-    for (int level = 0; level < 7; ++level, step /= 2) {
+    const Hyperbola path{1 / std::max(std::sqrt(curvature_), rate(unit_)), 0.4};
+    double size = 0.5, tail = 0.5, density = 0.5;
+    for (int level = 0; level < Hyperbola::levels; ++level) {
       const double coarse = tail;
-      const double growth = std::exp(level == 0 ? step : 2 * step);
-      for (double e = std::exp(step); e < 1e100; e *= growth) {
-        const double sinh = (e - 1 / e) / 2, cosh = (e + 1 / e) / 2;
-        const Complex z = width * Complex(bend * (cosh - 1), sinh);
-        const Complex term = times(integrand(z), {bend * sinh, cosh});
-        const Complex pole = 1.0 + sign_ * z;
-        const double tail_term = times(term, std::conj(pole)).imag() / std::norm(pole);
+      path.refine(level, [&](Complex z, Complex direction) {
+        const Complex term = times(integrand(z), direction);
+        const double tail_term = over(term, 1.0 + sign_ * z).imag();
         tail += tail_term;
         size += std::abs(tail_term);
         density += term.imag();
-        if (std::norm(term) < 1e-30) break;
-      }
-      // Halving the step squares the error.
+        return term;
+      });
       if (level == 0 || std::abs(tail - 2 * coarse) > 1e-7 * tail + 1e-14 * size) continue;
       if (size > 1e6 * tail) break;
-      const double scale = log_height() + std::log(step * width / pi);
+      const double scale = log_height() + std::log(Hyperbola::step(level) * path.width / pi);
       const double log_saddle = -std::log(sign_ > 0 ? 1 + v_ : v_) - std::log(unit_);
       return from_tail(sign_ > 0, scale + std::log(tail), scale + std::log(density) + log_saddle);
     }
@@ -119,8 +114,6 @@ class TailIntegral {
   }
 
  private:
-  static constexpr double bend = 0.4;
-
   /// w |s0| / (1 - w s0).
   double rate(double weight) const {
     return weight / (v_ * unit_ + (sign_ > 0 ? unit_ - weight : weight));
@@ -160,8 +153,7 @@ class TailIntegral {
     for (std::size_t i = 0; i < sum_.weights.size(); ++i) {
       product.add(-rate(sum_.weights[i]) * std::conj(z), sum_.shape(i));
     }
-    const Complex exponent = -std::conj(product.total()) - decay_ * z;
-    return std::polar(std::exp(exponent.real()), exponent.imag());
+    return exponential(-std::conj(product.total()) - decay_ * z);
   }
 
   const GammaSum& sum_;

@@ -12,6 +12,12 @@ inline Complex times(Complex a, Complex b) {
   return {a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real()};
 }
 
+/// a / b, likewise.
+inline Complex over(Complex a, Complex b) { return times(a, std::conj(b)) * (1 / std::norm(b)); }
+
+/// exp(z), likewise.
+inline Complex exponential(Complex z) { return std::polar(std::exp(z.real()), z.imag()); }
+
 /// Sums power * log(1 + z) over many z in the upper half plane. It multiplies the factors and takes
 /// a logarithm only when the power changes or the product is about to leave its range or branch.
 class LogProduct {
@@ -40,6 +46,29 @@ class LogProduct {
 
   Complex excess_, total_;  // The pending product is 1 + excess_, which keeps small factors exact.
   double power_ = 0;
+};
+
+/// The trapezoid rule along z(t) = width (i sinh t + bend (cosh t - 1)) for t > 0. The caller
+/// counts the node at t = 0, where z = 0 and z' = i width, by half.
+struct Hyperbola {
+  /// Each level halves the step, which squares the error.
+  static constexpr int levels = 7;
+  static double step(int level) { return 0.2 / (1 << level); }
+
+  /// Calls add(z, z' / width) at the nodes that `level` adds, until it returns a negligible term.
+  template <class Add>
+  void refine(int level, const Add& add) const {
+    const double growth = std::exp(step(level == 0 ? 0 : level - 1));
+    for (double e = std::exp(step(level)); e < 1e100;) {
+      const double sinh = (e - 1 / e) / 2, cosh = (e + 1 / e) / 2;
+      const Complex term =
+          add(width * Complex(bend * (cosh - 1), sinh), Complex(bend * sinh, cosh));
+      if (!(std::norm(term) > 1e-29)) return;
+      e *= growth;
+    }
+  }
+
+  double width, bend;
 };
 
 }  // namespace grantfree

@@ -1,0 +1,122 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "grantfree/model.hpp"
+
+namespace grantfree {
+
+enum class Estimator {
+  amp,    ///< The fixed point that state evolution reaches from knowing nothing.
+  bayes,  ///< The fixed point of greatest free entropy, which no estimator beats.
+};
+
+struct PredictionOptions {
+  Estimator estimator = Estimator::amp;
+  /// Each group by itself in its dominant subspace, with the other groups as noise.
+  bool per_group = false;
+  /// The share of a group's channel energy that this subspace holds, in (0, 1].
+  double subspace_energy = 1.0;
+  /// The limit of many antennas, where errors of detection no longer add to the interference.
+  bool many_antennas = false;
+};
+
+/// Points of a receiver operating characteristic.
+struct Roc {
+  Vector<double> threshold, false_alarm, missed_detection;
+};
+
+/// What the devices of one group see at a fixed point. Figures average over the devices.
+/// A device is declared active when its log-likelihood ratio, without the prior odds, exceeds the
+/// threshold; the default is the one of least error, log((1 - activity) / activity).
+struct GRANTFREE_API GroupPrediction {
+  using Threshold = std::optional<double>;
+
+  double missed_detection(Threshold threshold = {}) const;
+  double false_alarm(Threshold threshold = {}) const;
+  /// The one threshold that gives the group this false-alarm rate, in [0, 1].
+  double threshold_for(double false_alarm) const;
+  Roc roc(const Vector<double>& false_alarms) const;
+
+  /// The same, device by device.
+  Vector<double> missed_detection_per_device(Threshold threshold = {}) const;
+  Vector<double> false_alarm_per_device(Threshold threshold = {}) const;
+  Vector<double> threshold_per_device(double false_alarm) const;
+  /// All figures of one device, counted from the start of the group.
+  GroupPrediction device(Index device) const;
+
+  /// antennas x antennas: the error covariance of an active device's channel estimate.
+  Matrix<Complex> channel_error() const;
+
+  double nmse = 0;          ///< Error of the posterior mean over the energy of the signal.
+  double channel_nmse = 0;  ///< Trace of channel_error() over the energy of the channel.
+
+  Index devices = 0;
+  double activity = 0;
+  Vector<double> gain;  ///< One for all devices, or one each.
+
+  // The modes, in which both the group's covariance and the equivalent noise are diagonal.
+  Vector<double> snr;                 ///< Of each mode, at gain 1.
+  Vector<double> multiplicity;        ///< Dimensions that each mode stands for.
+  Vector<double> mode_error;          ///< Error of the posterior mean along each column of `basis`.
+  Vector<double> mode_channel_error;  ///< Likewise for an active device's channel.
+  /// A column per mode, with covariance = basis basis^H. If there is a column too few, the columns
+  /// are orthonormal and the last mode stands for all other directions.
+  Matrix<Complex> basis;
+};
+
+/// The large-system performance at one fixed point of state evolution.
+struct GRANTFREE_API Prediction {
+  /// antennas x antennas: noise plus the interference that is left, in the unit of the gains.
+  Matrix<Complex> noise_covariance() const;
+
+  double nmse = 0;          ///< Error of the posterior mean over the energy of the signal.
+  double noise = 0;         ///< Mean diagonal of noise_covariance().
+  double free_entropy = 0;  ///< Nats per device.
+  bool stable = true;       ///< Whether state evolution returns here when disturbed.
+  bool converged = true;    ///< Whether `uncertainty` is below 1e-6.
+  double uncertainty = 0;   ///< Estimated relative error of the equivalent noise.
+  std::vector<GroupPrediction> groups;
+
+  Index antennas = 0, pilot_length = 0;
+  double noise_variance = 0;
+};
+
+GRANTFREE_API Prediction predict(const Model& model, const PredictionOptions& options = {});
+
+/// Stable and unstable ones, in order of rising noise. Ignores `options.estimator`.
+GRANTFREE_API std::vector<Prediction> fixed_points(const Model& model,
+                                                   const PredictionOptions& options = {});
+
+/// Entry t describes iteration t + 1 of undamped AMP.
+struct Trajectory {
+  Vector<double> nmse, noise, free_entropy;  ///< As in Prediction.
+  Matrix<double> group_nmse;                 ///< iterations x groups.
+  bool converged = false;                    ///< Whether the last entry is within 1e-8 of `limit`.
+  Prediction limit;                          ///< Where it ends, however many iterations that takes.
+};
+
+/// Starts from knowing nothing, or if `informed` from knowing the signal, and stops at the limit or
+/// after `iterations` (at most 1e6). Ignores `options.estimator`.
+GRANTFREE_API Trajectory state_evolution(const Model& model, Index iterations = 1000,
+                                         bool informed = false,
+                                         const PredictionOptions& options = {});
+
+/// Nats per device at a positive definite equivalent noise covariance, in the unit of the gains.
+GRANTFREE_API double free_entropy(const Model& model, const Matrix<Complex>& noise_covariance,
+                                  bool many_antennas = false);
+/// The same at each of these multiples of the identity.
+GRANTFREE_API Vector<double> free_entropy_curve(const Model& model, const Vector<double>& noise,
+                                                bool many_antennas = false);
+
+/// One device in unit white noise, active with some probability.
+struct DecoupledChannel {
+  double information = 0;  ///< Between signal and observation, in nats.
+  Vector<double> mmse;     ///< Of each mode.
+};
+
+/// `snr` holds the variance of each mode of an active device, from 0 to 1e30.
+GRANTFREE_API DecoupledChannel decoupled_channel(const Vector<double>& snr, double activity);
+
+}  // namespace grantfree

@@ -1,0 +1,35 @@
+#include "theory/block.hpp"
+
+#include <cmath>
+#include <limits>
+
+namespace grantfree {
+
+double Point::free_entropy(double pilot_length) const {
+  double information = 0;
+  for (const Modes& modes : members) information += modes.response.information;
+  return -information - pilot_length * penalty;
+}
+
+Eigen::ArrayXd Point::levels() const {
+  Eigen::ArrayXd levels(members.size());
+  for (Index m = 0; m < levels.size(); ++m) {
+    const double total = (members[m].multiplicity * members[m].snr).sum();
+    levels[m] = std::log(total + std::numeric_limits<double>::min());
+  }
+  return levels;
+}
+
+Point Block::uninformed(double pilot_length) const {
+  Flat noise = identity_;
+  for (std::size_t m = 0; m < members_.size(); ++m) noise += error(m, nullptr) / pilot_length;
+  return at(noise);
+}
+
+Eigen::ArrayXd mode_energies(const Matrix<Complex>& basis, const Eigen::ArrayXd& multiplicity) {
+  Eigen::ArrayXd energies = multiplicity;
+  energies.head(basis.cols()) = basis.colwise().squaredNorm().transpose();
+  return energies;
+}
+
+}  // namespace grantfree

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "grantfree/prediction.hpp"
+#include "theory/decoupled.hpp"
+
+namespace grantfree {
+
+/// A Hermitian matrix over a block's space, as real numbers whose dot product is tr(X Y).
+using Flat = Eigen::VectorXd;
+
+/// A group within a block.
+struct Member {
+  Index group;
+  Population population;
+  Matrix<Complex> basis;  ///< As in GroupPrediction, before the rotation into modes.
+};
+
+/// A member at some noise covariance.
+struct Modes {
+  Eigen::ArrayXd snr, multiplicity;  ///< At gain 1.
+  Response response;
+  Eigen::MatrixXcd rotation;    ///< From the member's basis to the modes; empty for the identity.
+  Eigen::MatrixXcd directions;  ///< Of the modes in the whitened space; empty for its axes.
+};
+
+/// A block at the noise covariance S. Matrices are whitened, X -> V X V^H with V S V^H = I, which
+/// keeps them well conditioned at any SNR. Nothing here depends on the pilot length.
+struct Point {
+  /// The next noise covariance of state evolution.
+  Flat next(double pilot_length) const { return thermal + error / pilot_length; }
+  /// Times the number of devices.
+  double free_entropy(double pilot_length) const;
+  /// The log of each member's total SNR: the coordinates by which points are told apart.
+  Eigen::ArrayXd levels() const;
+
+  Eigen::MatrixXcd whitener;  ///< V: lower triangular, or just its diagonal.
+  std::vector<Modes> members;
+  Flat thermal, error;  ///< The receiver's own noise, and the errors of all devices.
+  double penalty = 0;   ///< log det S + tr S^-1 - dimensions.
+};
+
+/// Groups that interfere with each other and with no others, in the subspace that they span and in
+/// units of the noise variance. The free entropy of a model is the sum over its blocks.
+class Block {
+ public:
+  virtual ~Block() = default;
+
+  const std::vector<Member>& members() const { return members_; }
+  const Flat& identity() const { return identity_; }
+  /// Whether the noise covariance is a single number.
+  bool scalar() const { return identity_.size() == 1; }
+
+  /// The point at a noise covariance that is not whitened.
+  virtual Point at(const Flat& noise) const = 0;
+  /// The point at a noise covariance that is whitened as in `from`.
+  virtual Point at(const Flat& noise, const Point& from) const = 0;
+
+  /// The change of point.error for a small change of the noise: a symmetric, positive operator.
+  virtual Flat derivative(const Point& point, const Flat& change) const = 0;
+  /// About the largest absolute eigenvalue.
+  virtual double radius(const Flat& matrix) const = 0;
+
+  /// A member's error, not whitened; before anything is known if `modes` is null.
+  virtual Flat error(std::size_t member, const Modes* modes) const = 0;
+
+  /// Where AMP starts, above every fixed point.
+  Point uninformed(double pilot_length) const;
+  /// Below every fixed point.
+  Point informed() const { return at(identity_); }
+
+ protected:
+  Block(std::vector<Member> members, Flat identity)
+      : members_(std::move(members)), identity_(std::move(identity)) {}
+
+ private:
+  std::vector<Member> members_;
+  Flat identity_;
+};
+
+using Blocks = std::vector<std::unique_ptr<Block>>;
+
+/// For covariances with common eigenvectors, whose eigenvalues over the noise variance are the
+/// columns of `strengths`. Each row stands for `multiplicity` dimensions.
+std::unique_ptr<Block> diagonal_block(std::vector<Member> members, Eigen::ArrayXXd strengths,
+                                      const Eigen::ArrayXd& multiplicity);
+
+/// For any covariances: `factors` holds each member's basis in the block's coordinates.
+std::unique_ptr<Block> dense_block(std::vector<Member> members,
+                                   const std::vector<Eigen::MatrixXcd>& factors);
+
+/// The Flat of a dense block.
+Flat flatten(const Eigen::MatrixXcd& matrix);
+
+/// The smallest and simplest blocks that the model allows.
+Blocks partition(const Model& model, const PredictionOptions& options = {});
+
+/// All groups in one dense block, whose coordinates are the antennas.
+std::unique_ptr<Block> whole_block(const Model& model, const PredictionOptions& options);
+
+/// The squared norm of each mode's part of the covariance.
+Eigen::ArrayXd mode_energies(const Matrix<Complex>& basis, const Eigen::ArrayXd& multiplicity);
+
+}  // namespace grantfree

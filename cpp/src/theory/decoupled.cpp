@@ -1,0 +1,154 @@
+#include "theory/decoupled.hpp"
+
+#include <stdexcept>
+
+#include "grantfree/prediction.hpp"
+#include "model/contour.hpp"
+#include "model/roots.hpp"
+#include "theory/arguments.hpp"
+
+namespace grantfree {
+namespace {
+
+using Eigen::ArrayXd;
+using std::numbers::pi;
+
+/// Integrals <f> = (1 / 2 pi i) int k(s) f(s) ds over 0 < Re s < 1, with
+/// k(s) = (pi / sin pi s) exp(s c) prod (1 + s snr)^-multiplicity and c = capacity - log prior
+/// odds. Given activity, the log-likelihood ratio is a sum of exponential variables, and pi / sin
+/// pi s is the Laplace transform of the logistic function: so these are all the expectations there
+/// are.
+class Moments {
+ public:
+  explicit Moments(const ArrayXd& multiplicity)
+      : first(multiplicity.size()), second(multiplicity.size()), multiplicity_(multiplicity) {}
+
+  void compute(const ArrayXd& snr, double activity);
+
+  double capacity = 0;  ///< Sum of log(1 + snr).
+  double doubt = 0;     ///< <1>: the mean posterior probability that an active device is silent.
+  double entropy = 0;   ///< <1 / (s (1 - s))>: the entropy left in the activity, over the activity.
+  ArrayXd first;        ///< <1 / (1 + s snr)>.
+  ArrayXd second;       ///< <s / (1 + s snr)^2>.
+
+ private:
+  void add(Complex s, Complex term, const ArrayXd& snr) {
+    doubt += term.imag();
+    entropy += over(term, times(s, 1.0 - s)).imag();
+    const Complex weighted = times(term, s);
+    for (Index i = 0; i < snr.size(); ++i) {
+      const double x = 1 + s.real() * snr[i], y = s.imag() * snr[i], inverse = 1 / (x * x + y * y);
+      const double real = x * inverse, imag = -y * inverse;
+      first[i] += term.real() * imag + term.imag() * real;
+      second[i] +=
+          weighted.real() * 2 * real * imag + weighted.imag() * (real * real - imag * imag);
+    }
+  }
+
+  const ArrayXd& multiplicity_;
+  ArrayXd rates_;
+};
+
+void Moments::compute(const ArrayXd& snr, double activity) {
+  capacity = (multiplicity_ * snr.log1p()).sum();
+  doubt = entropy = 0;
+  first = second = 0;
+  if (activity == 1) return;
+
+  const double c = capacity + std::log1p(-activity) - std::log(activity);
+  double curvature = 0;
+  const auto slope = [&](double s) {
+    const double cotangent = pi / std::tan(pi * s);
+    rates_ = snr / (1 + s * snr);
+    curvature = pi * pi + cotangent * cotangent + (multiplicity_ * rates_.square()).sum();
+    return Tangent{c - cotangent - (multiplicity_ * rates_).sum(), curvature,
+                   0.1 * std::sqrt(curvature)};
+  };
+  const double saddle = newton_root(slope, 1e-4, 1 - 1e-4, 0.3);
+  slope(saddle);
+  const double sine = std::sin(pi * saddle);
+  const double height =
+      std::exp(saddle * c - (multiplicity_ * (saddle * snr).log1p()).sum()) / sine;
+  if (height < 1e-20) return;
+
+  // Bending left turns the oscillation of exp(s c) into decay, unless activity is the likelier
+  // case.
+  const Hyperbola path{1 / std::sqrt(curvature), saddle < 0.55 ? -0.4 : 0.0};
+  add(saddle, {0, 0.5}, snr);
+  for (int level = 0; level < Hyperbola::levels; ++level) {
+    const double coarse_doubt = doubt, coarse_entropy = entropy;
+    path.refine(level, [&](Complex z, Complex direction) {
+      LogProduct product;
+      for (Index i = 0; i < snr.size(); ++i) product.add(rates_[i] * z, multiplicity_[i]);
+      const Complex s = saddle + z, turn = exponential(pi * Complex(-s.imag(), s.real()));
+      const Complex cosecant = over({2 * turn.imag(), -2 * turn.real()}, 1.0 - times(turn, turn));
+      const Complex term =
+          times(times(exponential(c * z - product.total()), sine * cosecant), direction);
+      add(s, term, snr);
+      return term;
+    });
+    const double change =
+        std::abs(2 * coarse_doubt / doubt - 1) + std::abs(2 * coarse_entropy / entropy - 1);
+    if (level == 0 || !(change < 3e-6)) continue;
+    const double scale = height * path.width * Hyperbola::step(level);
+    doubt *= scale;
+    entropy *= scale;
+    first *= scale;
+    second *= scale;
+    return;
+  }
+  throw std::runtime_error("the integrals of the decoupled channel did not converge");
+}
+
+/// What the observation tells about whether the device is active.
+double activity_information(const Moments& moments, double activity, double squares) {
+  // The difference below cancels at low SNR, where the leading term of its series is enough.
+  if (squares < 1e-8) return activity * (1 - activity) * squares / 2;
+  return binary_entropy(activity) - activity * moments.entropy;
+}
+
+}  // namespace
+
+Response::Response(const Population& population, const ArrayXd& snr, const ArrayXd& multiplicity)
+    : information(population.revealed_information),
+      error(ArrayXd::Zero(snr.size())),
+      direct(Eigen::MatrixXd::Zero(snr.size(), snr.size())),
+      shared(direct) {
+  const double activity = population.activity;
+  if (activity == 0) return;
+  Moments moments(multiplicity);
+  const ArrayXd &first = moments.first, &second = moments.second;
+  ArrayXd lambda, weight;
+  for (const auto [gain, devices] : population.nodes) {
+    lambda = gain * snr;
+    weight = lambda / (1 + lambda);
+    moments.compute(lambda, activity);
+    const double active = activity * devices, squares = (multiplicity * lambda.square()).sum();
+    information +=
+        active * moments.capacity + devices * activity_information(moments, activity, squares);
+    error += active * gain * (1 / (1 + lambda) + weight * first);
+
+    for (Index j = 0; j < snr.size(); ++j) {
+      for (Index i = 0; i < snr.size(); ++i) {
+        // <s / ((1 + s lambda_i) (1 + s lambda_j))>, by partial fractions where they are stable.
+        const double gap = lambda[i] - lambda[j];
+        const bool apart = std::abs(gap) > 1e-4 * lambda[i] + 1e-100;
+        const double pair = apart ? (first[j] - first[i]) / gap : (second[i] + second[j]) / 2;
+        const double scale = active * weight[i] * weight[j];
+        direct(i, j) += scale * (1 - first[i] + (1 + lambda[i]) * lambda[j] * pair);
+        shared(i, j) += scale * (first[i] - moments.doubt + (1 + lambda[j]) * lambda[i] * pair);
+      }
+    }
+  }
+}
+
+DecoupledChannel decoupled_channel(const Vector<double>& snr, double activity) {
+  require_count("the size of snr", snr.size(), limits::antennas);
+  require_within("activity", activity, 0, 1);
+  for (const double value : snr) require_within("a value of snr", value, 0, 1e30);
+  const Response response(Population(1, activity, Vector<double>::Ones(1)), snr,
+                          ArrayXd::Ones(snr.size()));
+  return {response.information, response.error * snr.array()};
+}
+
+}  // namespace grantfree

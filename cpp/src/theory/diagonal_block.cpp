@@ -1,0 +1,73 @@
+#include "theory/block.hpp"
+
+namespace grantfree {
+namespace {
+
+using Eigen::ArrayXd;
+
+/// The noise covariance stays diagonal: the paper's function of one variance per eigenvalue, or of
+/// a single one for isotropic groups. A Flat holds the diagonal times the root of the multiplicity.
+class DiagonalBlock final : public Block {
+ public:
+  DiagonalBlock(std::vector<Member> members, Eigen::ArrayXXd strengths, const ArrayXd& multiplicity)
+      : Block(std::move(members), multiplicity.sqrt()),
+        strengths_(std::move(strengths)),
+        multiplicity_(multiplicity) {}
+
+  Point at(const Flat& noise) const override { return evaluate(root() / noise.array()); }
+
+  Point at(const Flat& noise, const Point& from) const override {
+    return evaluate(from.whitener.col(0).array().abs2() * root() / noise.array());
+  }
+
+  Flat derivative(const Point& point, const Flat& change) const override {
+    Flat total = Flat::Zero(change.size());
+    const Flat traces = root() * change.array();
+    for (const Modes& modes : point.members) {
+      total += modes.response.direct.diagonal().cwiseProduct(change) +
+               identity().cwiseProduct(modes.response.shared * traces);
+    }
+    return total;
+  }
+
+  double radius(const Flat& matrix) const override {
+    return (matrix.array() / root()).abs().maxCoeff();
+  }
+
+  Flat error(std::size_t member, const Modes* modes) const override {
+    const ArrayXd strength = root() * strengths_.col(member);
+    if (modes == nullptr) return members()[member].population.energy() * strength;
+    return modes->response.error * strength;
+  }
+
+ private:
+  Eigen::ArrayWrapper<const Flat> root() const { return identity().array(); }
+
+  Point evaluate(const ArrayXd& precision) const {
+    Point point;
+    point.whitener = precision.sqrt().matrix();
+    point.thermal = root() * precision;
+    point.error = Flat::Zero(precision.size());
+    point.penalty = (multiplicity_ * (precision - 1 - precision.log())).sum();
+    point.members.reserve(members().size());
+    for (const Member& member : members()) {
+      const ArrayXd snr = strengths_.col(std::ssize(point.members)) * precision;
+      Response response(member.population, snr, multiplicity_);
+      point.error.array() += root() * snr * response.error;
+      point.members.push_back({snr, multiplicity_, std::move(response), {}, {}});
+    }
+    return point;
+  }
+
+  Eigen::ArrayXXd strengths_;
+  ArrayXd multiplicity_;
+};
+
+}  // namespace
+
+std::unique_ptr<Block> diagonal_block(std::vector<Member> members, Eigen::ArrayXXd strengths,
+                                      const ArrayXd& multiplicity) {
+  return std::make_unique<DiagonalBlock>(std::move(members), std::move(strengths), multiplicity);
+}
+
+}  // namespace grantfree

@@ -1,0 +1,75 @@
+#include "theory/parameter.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "theory/arguments.hpp"
+
+namespace grantfree {
+namespace {
+
+Index whole(const char* name, double value, Index limit) {
+  require_within(name, value, 1, limit);
+  require(value == std::floor(value), name, " is ", value, "; expected a whole number");
+  return static_cast<Index>(value);
+}
+
+}  // namespace
+
+const char* name_of(Parameter parameter) {
+  return std::array{"pilot_length", "power", "activity", "antennas"}.at(
+      static_cast<int>(parameter));
+}
+
+double value_of(const Model& model, Parameter parameter) {
+  if (parameter == Parameter::pilot_length) return model.pilot_length();
+  if (parameter == Parameter::antennas) return model.antennas();
+  if (parameter == Parameter::power) return 1;
+  double active = 0;
+  for (const Group& group : model.groups()) active += group.activity * group.devices;
+  return active / model.devices();
+}
+
+double largest_snr(const Model& model) {
+  double largest = 0;
+  for (const Group& group : model.groups()) {
+    const double power = group.isotropic() ? 1 : group.covariance.diagonal().real().mean();
+    largest = std::max(largest, group.gain.maxCoeff() * power / model.noise_variance());
+  }
+  return largest;
+}
+
+Model vary(const Model& model, Parameter parameter, double value) {
+  std::vector<Group> groups = model.groups();
+  Index antennas = model.antennas(), pilot_length = model.pilot_length();
+  switch (parameter) {
+    case Parameter::pilot_length:
+      pilot_length = whole("pilot_length", value, limits::pilot_length);
+      break;
+    case Parameter::power:
+      require_within("power", value, 1e-100, 1e100);
+      for (Group& group : groups) group.gain *= value;
+      break;
+    case Parameter::activity: {
+      require_within("activity", value, 0, 1);
+      const double mean = value_of(model, parameter);
+      for (Group& group : groups) {
+        const bool typical = std::abs(group.activity - mean) <= 1e-14 * mean;
+        group.activity = typical ? value : std::min(group.activity / mean * value, 1.0);
+      }
+      break;
+    }
+    case Parameter::antennas:
+      antennas = whole("antennas", value, limits::antennas);
+      require(model.isotropic() || antennas <= model.antennas(), "antennas is ", antennas,
+              "; expected at most the ", model.antennas(),
+              " that the covariances describe, so build the model with its largest array");
+      for (Group& group : groups) {
+        if (!group.isotropic()) group.covariance.conservativeResize(antennas, antennas);
+      }
+  }
+  return {std::move(groups), antennas, pilot_length, model.noise_variance()};
+}
+
+}  // namespace grantfree

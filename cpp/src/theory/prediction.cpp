@@ -1,0 +1,154 @@
+#include "grantfree/prediction.hpp"
+
+#include <algorithm>
+
+#include "model/eigensolver.hpp"
+#include "theory/arguments.hpp"
+#include "theory/report.hpp"
+#include "theory/search.hpp"
+
+namespace grantfree {
+namespace {
+
+PredictionOptions with_many_antennas(bool many_antennas) {
+  PredictionOptions options;
+  options.many_antennas = many_antennas;
+  return options;
+}
+
+/// Products of gains and SNRs stay within the range of a double for these.
+void require_noise(const char* name, double relative) {
+  require_within(name, relative, 1e-30, 1e60);
+}
+
+}  // namespace
+
+Prediction predict(const Model& model, const PredictionOptions& options) {
+  const Blocks blocks = partition(model, options);
+  std::vector<Solution> solutions;
+  for (const auto& block : blocks) {
+    solutions.push_back(options.estimator == Estimator::amp
+                            ? amp_fixed_point(*block, model.pilot_length())
+                            : phase_of(*block, model.pilot_length()).bayes);
+  }
+  return report(model, blocks, solutions);
+}
+
+std::vector<Prediction> fixed_points(const Model& model, const PredictionOptions& options) {
+  const Blocks blocks = partition(model, options);
+  std::vector<std::vector<Solution>> choices;
+  std::vector<std::vector<bool>> stability;
+  std::size_t count = 1;
+  for (const auto& block : blocks) {
+    choices.push_back(all_fixed_points(*block, model.pilot_length()));
+    stability.emplace_back();
+    for (const Solution& choice : choices.back())
+      stability.back().push_back(stable(*block, choice));
+    count *= choices.back().size();
+    require(count <= most_fixed_points, "model has at least ", count,
+            " fixed points; the limit is ", most_fixed_points,
+            ". Its groups are independent, so ask for each by itself");
+  }
+
+  // Blocks are independent, so every combination of their fixed points is one of the model's.
+  std::vector<Prediction> points;
+  for (std::size_t combination = 0; combination < count; ++combination) {
+    std::vector<const Solution*> solutions;
+    bool all_stable = true;
+    for (std::size_t b = 0, rest = combination; b < blocks.size(); rest /= choices[b++].size()) {
+      solutions.push_back(&choices[b][rest % choices[b].size()]);
+      all_stable = all_stable && stability[b][rest % choices[b].size()];
+    }
+    points.emplace_back(report(model, blocks, solutions)).stable = all_stable;
+  }
+  std::ranges::sort(points, {}, &Prediction::noise);
+  return points;
+}
+
+Trajectory state_evolution(const Model& model, Index iterations, bool informed,
+                           const PredictionOptions& options) {
+  require_count("iterations", iterations, 1'000'000);
+  const Index groups = std::ssize(model.groups());
+  require_count("iterations times groups", iterations * groups, limits::elements / 20);
+  const Blocks blocks = partition(model, options);
+  const double length = model.pilot_length();
+  std::vector<Solution> states, limits;
+  for (const auto& block : blocks) {
+    states.push_back({informed ? block->informed() : block->uninformed(length), length, 0});
+    limits.push_back(relax(*block, length, states.back().point));
+  }
+
+  Trajectory path;
+  path.limit = report(model, blocks, limits);
+  double noise = model.noise_variance();
+  for (const auto& block : blocks) {
+    for (const Member& member : block->members()) {
+      const bool isotropic = model.groups()[member.group].isotropic();
+      const double power = isotropic ? 1 : member.basis.squaredNorm() / model.antennas();
+      if (!informed) noise += member.population.energy() * power / length;
+    }
+  }
+  Matrix<double> rows(iterations, 3 + groups);
+  Index count = 0;
+  while (count < iterations && !path.converged) {
+    const Prediction now = report(model, blocks, states);
+    auto row = rows.row(count++);
+    row.head<3>() << now.nmse, std::exchange(noise, now.noise), now.free_entropy;
+    for (Index g = 0; g < groups; ++g) row[3 + g] = now.groups[g].nmse;
+    path.converged = path.limit.converged;
+    for (std::size_t b = 0; b < blocks.size(); ++b) {
+      Point& point = states[b].point;
+      if (distance(point, limits[b].point) < 1e-8 + limits[b].uncertainty) continue;
+      point = blocks[b]->at(point.next(length), point);
+      path.converged = false;
+    }
+  }
+  path.nmse = rows.col(0).head(count);
+  path.noise = rows.col(1).head(count);
+  path.free_entropy = rows.col(2).head(count);
+  path.group_nmse = rows.topRightCorner(count, groups);
+  return path;
+}
+
+Vector<double> free_entropy_curve(const Model& model, const Vector<double>& noise,
+                                  bool many_antennas) {
+  const Blocks blocks = partition(model, with_many_antennas(many_antennas));
+  Vector<double> values(noise.size());
+  for (Index i = 0; i < noise.size(); ++i) {
+    const double level = noise[i] / model.noise_variance(), precision = 1 / level;
+    require_noise("noise_covariance over noise_variance", level);
+    // The blocks need not fill the space, so the penalty is counted over the antennas instead.
+    double total = -(precision - 1 - std::log(precision)) * model.antennas() * model.pilot_length();
+    for (const auto& block : blocks) total += block->at(level * block->identity()).free_entropy(0);
+    values[i] = total / model.devices();
+  }
+  return values;
+}
+
+double free_entropy(const Model& model, const Matrix<Complex>& noise_covariance,
+                    bool many_antennas) {
+  const Index antennas = model.antennas();
+  require(noise_covariance.rows() == antennas && noise_covariance.cols() == antennas,
+          "noise_covariance has shape (", noise_covariance.rows(), ", ", noise_covariance.cols(),
+          "); expected (antennas, antennas) = (", antennas, ", ", antennas, ")");
+  require(noise_covariance.allFinite(),
+          "noise_covariance holds NaN or infinity; expected finite values");
+  const double corner = noise_covariance(0, 0).real();
+  if (noise_covariance == corner * Matrix<Complex>::Identity(antennas, antennas)) {
+    return free_entropy_curve(model, Vector<double>::Constant(1, corner), many_antennas)[0];
+  }
+
+  const Matrix<Complex> given = noise_covariance * (1 / model.noise_variance());
+  const Matrix<Complex> noise = 0.5 * (given + given.adjoint());
+  require((given - noise).norm() <= 1e-5 * given.norm(),
+          "noise_covariance differs from its conjugate transpose; expected a Hermitian matrix");
+  Eigensolver solver(antennas);
+  solver.compute(noise);
+  for (const double value : solver.values()) {
+    require_noise("an eigenvalue of noise_covariance over noise_variance", value);
+  }
+  const Point point = whole_block(model, with_many_antennas(many_antennas))->at(flatten(noise));
+  return point.free_entropy(model.pilot_length()) / model.devices();
+}
+
+}  // namespace grantfree

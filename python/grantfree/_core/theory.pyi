@@ -1,0 +1,85 @@
+from typing import TypeAlias, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import Model
+
+_Reals: TypeAlias = NDArray[np.float64]
+_Flags: TypeAlias = NDArray[np.bool_]
+
+class _Elementwise:
+    @overload
+    def __call__(self, x: float, /) -> float: ...
+    @overload
+    def __call__(self, x: _Reals, /) -> _Reals: ...
+
+class GeneralizedChiSquare:
+    def __init__(self, weights: _Reals, dof: _Reals, /) -> None: ...
+    def cumulant(self, order: int, /) -> float: ...
+    def moment(self, order: int, /) -> float: ...
+    cdf: _Elementwise
+    sf: _Elementwise
+    pdf: _Elementwise
+    logcdf: _Elementwise
+    logsf: _Elementwise
+    logpdf: _Elementwise
+    ppf: _Elementwise
+    isf: _Elementwise
+
+class Options:
+    def __init__(
+        self, bayes: bool, per_group: bool, subspace_energy: float, many_antennas: bool, /
+    ) -> None: ...
+
+class GroupPrediction:
+    nmse: float
+    channel_nmse: float
+    devices: int
+    activity: float
+    gain: _Reals
+    snr: _Reals
+    multiplicity: _Reals
+    def missed_detection(self, threshold: float | None, /) -> float: ...
+    def false_alarm(self, threshold: float | None, /) -> float: ...
+    def threshold_for(self, false_alarm: float, /) -> float: ...
+    def missed_detection_per_device(self, threshold: float | None, /) -> _Reals: ...
+    def false_alarm_per_device(self, threshold: float | None, /) -> _Reals: ...
+    def threshold_per_device(self, false_alarm: float, /) -> _Reals: ...
+    def device(self, device: int, /) -> GroupPrediction: ...
+    def channel_error(self) -> NDArray[np.complex128]: ...
+    def roc(self, false_alarms: _Reals, /) -> tuple[_Reals, _Reals, _Reals]: ...
+
+class Prediction:
+    nmse: float
+    noise: float
+    free_entropy: float
+    stable: bool
+    converged: bool
+    uncertainty: float
+    groups: list[GroupPrediction]
+    antennas: int
+    pilot_length: int
+    def noise_covariance(self) -> NDArray[np.complex128]: ...
+
+def predict(model: Model, options: Options, /) -> Prediction: ...
+def fixed_points(model: Model, options: Options, /) -> list[Prediction]: ...
+def free_entropy(model: Model, noise: NDArray[np.complex128], many_antennas: bool, /) -> float: ...
+def free_entropy_curve(model: Model, noise: _Reals, many_antennas: bool, /) -> _Reals: ...
+def state_evolution(
+    model: Model, iterations: int, informed: bool, options: Options, /
+) -> tuple[_Reals, _Reals, _Reals, _Reals, bool, Prediction]: ...
+def decoupled_channel(snr: _Reals, activity: float, /) -> tuple[float, _Reals]: ...
+def transitions(model: Model, /) -> list[tuple[float, float, float, float, bool]]: ...
+def phase_diagram(
+    model: Model, row: int, rows: _Reals, column: int, columns: _Reals, /
+) -> tuple[_Reals, _Reals, _Flags, _Flags, _Flags]: ...
+def dimension(
+    model: Model,
+    parameter: int,
+    missed_detection: float | None,
+    false_alarm: float | None,
+    channel_error: float | None,
+    options: Options,
+    /,
+) -> tuple[bool, float, int, str, str, bool, Prediction, _Reals]: ...

@@ -1,0 +1,58 @@
+"""What the calls into the C++ theory share."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .. import _arguments, _core
+from .._core import theory
+from ..model import Model
+
+Reals: TypeAlias = NDArray[np.float64]
+
+ESTIMATORS = ("amp", "bayes")
+PARAMETERS = ("pilot_length", "power", "activity", "antennas")  # In the order of the C++ enum.
+
+
+def native(model: Model) -> _core.Model:
+    if not isinstance(model, Model):
+        raise ValueError(f"model is a {type(model).__name__}; expected a Model")
+    return model._native
+
+
+def options(
+    estimator: str, per_group: bool, subspace_energy: float, many_antennas: bool
+) -> theory.Options:
+    bayes = _arguments.choice("estimator", estimator, ESTIMATORS) == "bayes"
+    energy = _arguments.real("subspace_energy", subspace_energy)
+    return theory.Options(bayes, bool(per_group), energy, bool(many_antennas))
+
+
+def vector(name: str, value: ArrayLike) -> Reals:
+    array = _arguments.real_array(name, value)
+    if array.size != max(array.shape, default=1):
+        raise ValueError(f"{name} has shape {array.shape}; expected a list of numbers")
+    return array.reshape(-1)
+
+
+def elementwise(function: Callable[[Reals], Reals], name: str, value: ArrayLike) -> Any:
+    """A function of vectors applied to any shape; a scalar gives a float."""
+    array = _arguments.real_array(name, value)
+    result = function(array.reshape(-1))
+    return result.reshape(array.shape) if array.ndim else float(result[0])
+
+
+def warn_unless(converged: bool | np.bool_) -> None:
+    if not converged:
+        message = (
+            "state evolution did not converge to 1e-6: the model sits on a threshold, or its SNR "
+            "is past the precision of its covariances; see `converged` in the result"
+        )
+        warnings.warn(message, RuntimeWarning, stacklevel=3)
+
+
+def decibels(ratio: float) -> float:
+    return float(10 * np.log10(ratio)) if ratio > 0 else -np.inf

@@ -1,0 +1,97 @@
+"""The least resources that meet a target."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import _arguments
+from .._core import theory
+from ..model import Model
+from ._native import PARAMETERS, Reals, native, options, warn_unless
+from .prediction import Prediction
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dimensioning:
+    """If nothing is feasible, `prediction` is that of the most favourable value that was tried."""
+
+    parameter: str
+    value: float | None
+    """None if nothing is feasible. An int for a count; a factor on every gain for the power."""
+    limiting_group: int
+    """The one that misses its target by most just past `value`."""
+    limiting_target: str
+    reason: str
+    """One sentence on what limits the value."""
+    converged: bool
+    prediction: Prediction
+    thresholds: Reals
+    """Each group's, at which its error rates were judged."""
+
+    @property
+    def feasible(self) -> bool:
+        return self.value is not None
+
+    @property
+    def model(self) -> Model:
+        """With the value in place."""
+        return self.prediction.model
+
+    def __repr__(self) -> str:
+        value = "infeasible" if self.value is None else f"{self.value:.8g}"
+        flag = ", NOT CONVERGED" * (not self.converged)
+        return f"Dimensioning({self.parameter}={value}{flag})\n  {self.reason}"
+
+
+def dimension(
+    model: Model,
+    parameter: str,
+    *,
+    missed_detection: float | None = None,
+    false_alarm: float | None = None,
+    channel_error: float | None = None,
+    estimator: str = "amp",
+    per_group: bool = False,
+    subspace_energy: float = 1.0,
+    many_antennas: bool = False,
+) -> Dimensioning:
+    """The least "pilot_length", "antennas" or "power", or the greatest "activity", for the targets.
+
+    The targets bound every group's average. With both error rates, each group takes the threshold
+    that meets `false_alarm`; with one, the threshold of least error. `channel_error` bounds
+    `channel_nmse`. Parameters mean what they do in `phase_diagram`, and options as in `predict`.
+    """
+    feasible, value, group, target, reason, converged, prediction, thresholds = theory.dimension(
+        native(model),
+        PARAMETERS.index(_arguments.choice("parameter", parameter, PARAMETERS)),
+        _target("missed_detection", missed_detection),
+        _target("false_alarm", false_alarm),
+        _target("channel_error", channel_error),
+        options(estimator, per_group, subspace_energy, many_antennas),
+    )
+    warn_unless(converged)
+    if parameter in ("pilot_length", "antennas"):
+        value = int(value)
+    if name := model.groups[group].name:
+        reason = reason.replace(f"group {group}", f"group {group} ({name})")
+    result = Prediction(prediction, _model_of(prediction, model))
+    answer = value if feasible else None
+    return Dimensioning(parameter, answer, group, target, reason, converged, result, thresholds)
+
+
+def _target(name: str, value: float | None) -> float | None:
+    return None if value is None else _arguments.real(name, value)
+
+
+def _model_of(prediction: theory.Prediction, original: Model) -> Model:
+    """`original` with the sizes, activities and gains that the prediction was made for."""
+    kept = np.s_[: prediction.antennas, : prediction.antennas]
+    groups = [
+        group.replace(
+            activity=seen.activity,
+            gain=seen.gain,
+            covariance=None if group.covariance is None else group.covariance[kept],
+        )
+        for group, seen in zip(original.groups, prediction.groups, strict=True)
+    ]
+    return Model(groups, prediction.antennas, prediction.pilot_length, original.noise_variance)

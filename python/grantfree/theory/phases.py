@@ -1,0 +1,73 @@
+"""Where AMP is Bayes-optimal and where it is not."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .. import _arguments
+from .._core import theory
+from ..model import Model
+from ._native import PARAMETERS, Reals, native, vector, warn_unless
+
+
+@dataclass(frozen=True)
+class Transition:
+    """A jump between two branches of fixed points, as three pilot lengths in rising order."""
+
+    appears: float
+    """The better fixed point exists from here on."""
+    bayes: float
+    """It is the optimum from here on."""
+    amp: float
+    """The worse one, where AMP stops, exists up to here."""
+    noise: float
+    """The equivalent noise of the worse one at `amp`, in the unit of the gains."""
+    converged: bool
+
+
+def transitions(model: Model) -> list[Transition]:
+    """In order of rising noise. Ignores the model's own pilot length."""
+    found = [Transition(*row) for row in theory.transitions(native(model))]
+    warn_unless(all(transition.converged for transition in found))
+    return found
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PhaseDiagram:
+    """Each array has a row for each value of the first axis and a column for each of the second."""
+
+    axes: dict[str, Reals]
+    amp_nmse: Reals
+    bayes_nmse: Reals
+    optimal: NDArray[np.bool_]
+    """Whether AMP reaches the Bayes optimum."""
+    unique: NDArray[np.bool_]
+    """Whether there is only one fixed point."""
+    converged: NDArray[np.bool_]
+
+    def __repr__(self) -> str:
+        axes = " x ".join(f"{len(values)} {name}" for name, values in self.axes.items())
+        return f"PhaseDiagram({axes}, AMP is suboptimal at {np.sum(~self.optimal)} points)"
+
+
+def phase_diagram(model: Model, **axes: ArrayLike) -> PhaseDiagram:
+    """AMP against the optimum over two parameters, such as `pilot_length=..., power_db=...`.
+
+    `pilot_length` need not be whole. `power` is a factor on every gain, and `power_db` the same in
+    decibels. `activity` is the mean over all devices, and the groups keep their ratios. For
+    `antennas`, a correlated model keeps its first ones.
+    """
+    if len(axes) != 2:
+        raise ValueError(f"the axes are {list(axes)}; expected two of {', '.join(PARAMETERS)}")
+    grids = {name: vector(name, values) for name, values in axes.items()}
+    rows, columns = (_axis(name, values) for name, values in grids.items())
+    diagram = PhaseDiagram(grids, *theory.phase_diagram(native(model), *rows, *columns))
+    warn_unless(diagram.converged.all())
+    return diagram
+
+
+def _axis(name: str, values: Reals) -> tuple[int, Reals]:
+    if _arguments.choice("axis", name, [*PARAMETERS, "power_db"]) == "power_db":
+        name, values = "power", 10 ** (values / 10)
+    return PARAMETERS.index(name), values

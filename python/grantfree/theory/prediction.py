@@ -1,0 +1,154 @@
+"""What the theory says about a model at one fixed point."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .. import _arguments
+from .._core import theory
+from ..model import Model
+from ._native import Reals, decibels, vector
+
+
+class Roc(NamedTuple):
+    """Points of a receiver operating characteristic."""
+
+    false_alarm: Reals
+    missed_detection: Reals
+    threshold: Reals
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GroupPrediction:
+    """What the devices of one group see. Figures average over them unless `per_device`.
+
+    A device is declared active when its log-likelihood ratio, without the prior odds, exceeds
+    `threshold`; the default is that of least error, log((1 - activity) / activity). An array of
+    thresholds or rates gives an array of its shape, and `per_device` adds an axis (devices,).
+    """
+
+    _native: theory.GroupPrediction
+    name: str
+
+    @property
+    def nmse(self) -> float:
+        """The error of the posterior mean over the energy of the signal."""
+        return self._native.nmse
+
+    @property
+    def channel_nmse(self) -> float:
+        """The trace of `channel_error` over the energy of the channel."""
+        return self._native.channel_nmse
+
+    @cached_property
+    def channel_error(self) -> NDArray[np.complex128]:
+        """The error covariance of an active device's channel estimate, (M, M)."""
+        return self._native.channel_error()
+
+    @property
+    def mode_snr(self) -> Reals:
+        """The eigenvalues of the covariance against the equivalent noise at the mean gain."""
+        modes = np.repeat(self._native.snr, self._native.multiplicity.astype(int))
+        return np.sort(modes[modes > 0])[::-1] * self._native.gain.mean()
+
+    def missed_detection(self, threshold: ArrayLike | None = None, per_device: bool = False) -> Any:
+        native = self._native
+        rate = native.missed_detection_per_device if per_device else native.missed_detection
+        return _each(rate, "threshold", threshold)
+
+    def false_alarm(self, threshold: ArrayLike | None = None, per_device: bool = False) -> Any:
+        rate = self._native.false_alarm_per_device if per_device else self._native.false_alarm
+        return _each(rate, "threshold", threshold)
+
+    def threshold_for(self, false_alarm: ArrayLike, per_device: bool = False) -> Any:
+        """The one threshold that gives the group this false-alarm rate, or each device's own."""
+        solve = self._native.threshold_per_device if per_device else self._native.threshold_for
+        return _each(solve, "false_alarm", _arguments.real_array("false_alarm", false_alarm))
+
+    def roc(self, false_alarm: ArrayLike | None = None) -> Roc:
+        """The curve at these false-alarm rates; by default 57 of them from 1e-7 to 1."""
+        rates = np.logspace(-7, 0, 57) if false_alarm is None else false_alarm
+        return Roc(*self._native.roc(vector("false_alarm", rates)))
+
+    def device(self, device: int) -> "GroupPrediction":
+        """All figures of one device, counted from the start of the group."""
+        index = _arguments.count("device", device, least=0)
+        return GroupPrediction(self._native.device(index), self.name)
+
+    def __repr__(self) -> str:
+        name = f"{self.name!r}, " if self.name else ""
+        return (
+            f"GroupPrediction({name}nmse={decibels(self.nmse):.2f} dB, "
+            f"channel_nmse={decibels(self.channel_nmse):.2f} dB, "
+            f"missed_detection={self.missed_detection():.3g}, false_alarm={self.false_alarm():.3g})"
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Prediction:
+    """The large-system performance of `model` at one fixed point of state evolution."""
+
+    _native: theory.Prediction
+    model: Model
+
+    @property
+    def nmse(self) -> float:
+        """The error of the posterior mean over the energy of the signal."""
+        return self._native.nmse
+
+    @property
+    def noise(self) -> float:
+        """The mean diagonal of `noise_covariance`."""
+        return self._native.noise
+
+    @cached_property
+    def noise_covariance(self) -> NDArray[np.complex128]:
+        """Noise plus the interference that is left, (M, M), in the unit of the gains."""
+        return self._native.noise_covariance()
+
+    @property
+    def free_entropy(self) -> float:
+        """In nats per device."""
+        return self._native.free_entropy
+
+    @property
+    def stable(self) -> bool:
+        """Whether state evolution returns here when disturbed."""
+        return self._native.stable
+
+    @property
+    def converged(self) -> bool:
+        """Whether `uncertainty` is below 1e-6."""
+        return self._native.converged
+
+    @property
+    def uncertainty(self) -> float:
+        """The estimated relative error of the equivalent noise."""
+        return self._native.uncertainty
+
+    @cached_property
+    def groups(self) -> tuple[GroupPrediction, ...]:
+        names = [group.name for group in self.model.groups]
+        return tuple(map(GroupPrediction, self._native.groups, names))
+
+    def __repr__(self) -> str:
+        flags = ", unstable" * (not self.stable) + ", NOT CONVERGED" * (not self.converged)
+        head = (
+            f"Prediction(nmse={decibels(self.nmse):.2f} dB, noise={self.noise:.4g}, "
+            f"free_entropy={self.free_entropy:.6g}{flags})"
+        )
+        rest = [f"and {len(self.groups) - 20} more groups"] if len(self.groups) > 20 else []
+        return "\n  ".join([head, *map(repr, self.groups[:20]), *rest])
+
+
+def _each(function: Any, name: str, values: ArrayLike | None) -> Any:
+    if values is None:
+        return function(None)
+    array = _arguments.real_array(name, values)
+    if array.ndim == 0:
+        return function(float(array))
+    results = np.array([function(value) for value in array.flat])
+    return results.reshape(array.shape + results.shape[1:])
