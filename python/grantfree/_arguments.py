@@ -1,7 +1,8 @@
 """Turns what callers pass into numbers and arrays, or says which argument cannot be one."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -99,3 +100,14 @@ def snapshots(name: str, value: Any) -> NDArray[np.complex128]:
             "or (snapshots, devices, antennas)"
         )
     return np.asarray(array, complex).reshape(-1, *array.shape[-2:])
+
+
+@contextmanager
+def about(place: object) -> Iterator[None]:
+    """Puts `place`, such as a file or a key, in front of a ValueError's message."""
+    try:
+        yield
+    except ValueError as error:
+        if not place:
+            raise
+        raise ValueError(f"{place}: {error}") from error

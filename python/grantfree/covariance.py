@@ -199,4 +199,4 @@ def _directions(channels: ArrayLike) -> NDArray[Any]:
 
 def _scatter(samples: NDArray[Any]) -> Covariance:
     rows = samples.reshape(-1, samples.shape[-1])
-    return rows.T @ rows.conj()
+    return np.asarray(rows.T @ rows.conj())

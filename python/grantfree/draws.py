@@ -114,8 +114,9 @@ class Traffic:
                 f"active has {len(counts)} values of type {counts.dtype}; expected one count, "
                 f"or one for each of {len(self.model.groups)} groups"
             )
+        able = self._activity > 0
         return [
-            (part, _arguments.count("active", count, np.count_nonzero(self._activity[part]), 0))
+            (part, _arguments.count("active", count, int(able[part].sum()), least=0))
             for part, count in zip(parts, counts, strict=True)
         ]
 

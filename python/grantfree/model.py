@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _arguments, _core
+from ._tables import Table
 
 
 class _Value:
@@ -131,13 +132,36 @@ class Model(_Value):
         ends = np.cumsum([group.devices for group in self.groups]).tolist()
         return [slice(end - g.devices, end) for g, end in zip(self.groups, ends, strict=True)]
 
+    @property
+    def names(self) -> list[str]:
+        """A label for each group: its name or else its index, and both where names repeat."""
+        names = [group.name or str(index) for index, group in enumerate(self.groups)]
+        if len({*names, "all"}) > len(names):  # Tables call the whole cell "all".
+            return names
+        return [f"{index} {group.name}".strip() for index, group in enumerate(self.groups)]
+
     def __repr__(self) -> str:
-        head = (
+        return self._table().text()
+
+    def _repr_html_(self) -> str:
+        return self._table().html()
+
+    def _table(self) -> Table:
+        title = (
             f"Model(devices={self.devices}, antennas={self.antennas}, "
             f"pilot_length={self.pilot_length}, noise_variance={self.noise_variance:.4g})"
         )
+        rows = []
+        for index, (name, group) in enumerate(zip(self.names[:20], self.groups, strict=False)):
+            factor = self._native.factor(index)
+            power = 1 if group.covariance is None else np.sum(abs(factor) ** 2) / self.antennas
+            with np.errstate(divide="ignore"):
+                snr_db = 10 * np.log10(np.multiply(group.gain, power / self.noise_variance))
+            snr = " to ".join(dict.fromkeys(f"{x:z.1f}" for x in (snr_db.min(), snr_db.max())))
+            shape = "isotropic" if group.covariance is None else f"rank {factor.shape[1]}"
+            rows.append([name, str(group.devices), f"{group.activity:g}", snr, shape])
         rest = [f"and {len(self.groups) - 20} more groups"] if len(self.groups) > 20 else []
-        return "\n  ".join([head, *map(repr, self.groups[:20]), *rest])
+        return Table(title, ["group", "devices", "activity", "SNR dB", "covariance"], rows, rest)
 
 
 def _native(group: Group) -> _core.Group:

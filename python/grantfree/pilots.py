@@ -33,7 +33,8 @@ def qpsk(
     """Independent symbols from (±1 ± i) / sqrt(2 pilot_length)."""
     shape = _shape(pilot_length, devices, dtype)
     symbols = np.array([1 + 1j, 1 - 1j, -1 + 1j, -1 - 1j]) / np.sqrt(2 * shape[0])
-    return symbols.astype(dtype)[generator(seed, "pilots").integers(4, size=shape, dtype=np.uint8)]
+    chosen = generator(seed, "pilots").integers(4, size=shape, dtype=np.uint8)
+    return np.asarray(symbols.astype(dtype)[chosen])
 
 
 def random_phase(
@@ -64,7 +65,7 @@ def zadoff_chu(
 
     def turns(symbol: int) -> NDArray[Any]:
         n = symbol + shift
-        return -root * (n * (n + 1) // 2 % prime) % prime / prime
+        return np.asarray(-root * (n * (n + 1) // 2 % prime) % prime / prime)
 
     return _constant_modulus(shape, dtype, turns)
 

@@ -1,0 +1,64 @@
+"""What simulating costs beyond the receiver, how it scales with workers, and its start-up."""
+
+import statistics
+import subprocess
+import sys
+import time
+
+import numpy as np
+
+import grantfree as gf
+
+# devices, pilot length, antennas, activity, SNR range in dB, azimuths of one-ring groups
+CELLS = {
+    "tiny": (200, 40, 4, 0.05, (15, 25), [None]),
+    "cell": (2000, 150, 64, 0.05, (15, 45), [None]),
+    "few-antennas": (10000, 1500, 2, 0.1, (15, 35), [None]),
+    "correlated": (2000, 100, 64, 0.1, (5, 15), [-50, -25, 0, 25, 50]),
+    "large": (20000, 1400, 16, 0.05, (15, 35), [None]),
+}
+
+
+def model_of(name):
+    devices, pilot_length, antennas, activity, snr_db, azimuths = CELLS[name]
+    gains = 10 ** (np.random.default_rng(0).uniform(*snr_db, devices) / 10)
+    shapes = [None if a is None else gf.covariance.one_ring(antennas, a, 5) for a in azimuths]
+    parts = zip(np.split(gains, len(shapes)), shapes, strict=True)
+    return gf.Model([gf.Group(len(g), activity, g, c) for g, c in parts], antennas, pilot_length)
+
+
+def timed(function, *arguments, **options):
+    start = time.perf_counter()
+    function(*arguments, **options)
+    return time.perf_counter() - start
+
+
+def overhead():
+    for name in CELLS:
+        result = gf.simulate(model_of(name), seconds=2, algorithm="amp", predict=False)
+        receiver = result.seconds_per_slot
+        rest = result.tally.seconds / result.slots - receiver
+        print(
+            f"{name:13} AMP {1e6 * receiver:9.1f} us   drawing and scoring {1e6 * rest:8.1f} us"
+            f"   share {rest / receiver:.2f}"
+        )
+
+
+def workers():
+    model = model_of("cell")
+    settings = {"pilot_length": [150, 175, 200], "trials": 2000, "progress": False}
+    one, two = (timed(gf.sweep, model, workers=count, **settings) for count in (1, 2))
+    print(f"sweep: one worker {one:.1f} s, two {two:.1f} s, {one / two:.2f}x")
+
+
+def start_up():
+    for module in ("numpy", "grantfree"):
+        command = [sys.executable, "-c", f"import {module}"]
+        seconds = statistics.median(timed(subprocess.check_call, command) for _ in range(15))
+        print(f"python -c 'import {module}': {1e3 * seconds:.0f} ms")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (overhead, workers, start_up)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

@@ -1,0 +1,16 @@
+"""Plots of theory and simulation. Each draws on `ax`, or on a new figure, and returns the axes."""
+
+from .receiver import llr, state_evolution
+from .sweeps import errors, mse, roc
+from .theory import free_entropy, phase_diagram, spectra
+
+__all__ = [
+    "errors",
+    "free_entropy",
+    "llr",
+    "mse",
+    "phase_diagram",
+    "roc",
+    "spectra",
+    "state_evolution",
+]

@@ -1,0 +1,253 @@
+"""A scenario: the tables of a TOML file, and the model that they describe."""
+
+import os
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _arguments, _core, covariance, files, pilots
+from .._random import generator
+from ..model import Group, Model
+from . import keys
+from .link import Link, ring
+
+MAX_FILE_BYTES = 20_000_000
+
+_COVARIANCES: dict[str, Any] = {
+    "one_ring": covariance.one_ring,
+    "gaussian": covariance.gaussian,
+    "laplacian": covariance.laplacian,
+    "exponential": covariance.exponential,
+    "planar": covariance.planar,
+    "dft_block": covariance.dft_block,
+    "from_samples": covariance.from_samples,
+}
+
+
+def load(path: files.File) -> Model:
+    """The model in a scenario file."""
+    return read(path).model
+
+
+def read(path: files.File) -> "Scenario":
+    """A scenario file with its settings, whose parameters can be changed and swept."""
+    import tomllib
+
+    path = Path(path)
+    with _arguments.about(path), open(path, "rb") as stream:
+        content = stream.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
+            raise ValueError(f"the limit is {MAX_FILE_BYTES} bytes; refer to large arrays by file")
+        try:
+            text = content.decode("utf-8-sig")
+            document = tomllib.loads(text)
+        except (UnicodeDecodeError, RecursionError) as error:
+            raise ValueError("not a scenario; expected TOML text saved as UTF-8") from error
+        except tomllib.TOMLDecodeError as error:
+            line = re.search(r"line (\d+)", str(error))
+            quoted = text.split("\n")[int(line[1]) - 1 if line else -1].strip()
+            raise ValueError(f"not valid TOML: {error}: {quoted[:80]!r}") from error
+    return Scenario(document, path)
+
+
+class Scenario:
+    """The tables of a scenario file as a dictionary, in which arrays may stand for file names."""
+
+    def __init__(self, document: Mapping[str, Any], path: Path | None = None) -> None:
+        self.document = dict(document)
+        self.path = path
+        self._folder = path.parent if path else Path()
+        self._arrays: dict[tuple[Path, str], NDArray[Any]] = {}
+        with _arguments.about(path):
+            keys.check(document)
+
+    @classmethod
+    def of(cls, source: "Model | Scenario | files.File") -> "Scenario":
+        if isinstance(source, Scenario):
+            return source
+        if isinstance(source, str | os.PathLike):
+            return read(source)
+        if not isinstance(source, Model):
+            raise ValueError(f"got a {type(source).__name__}; expected a model or a scenario")
+        return cls(tables(source))
+
+    def replace(self, changes: Mapping[str, Any] | None = None, /, **more: Any) -> "Scenario":
+        """A copy with parameters changed, such as `power_dbm` or `{"groups.0.activity": 0.2}`."""
+        document = self.document
+        for name, value in {**(changes or {}), **more}.items():
+            document = keys.changed(document, name, value)
+        changed = Scenario(document, self.path)
+        changed._arrays = self._arrays
+        return changed
+
+    @cached_property
+    def model(self) -> Model:
+        document = self.document
+        with _arguments.about(self.path):
+            antennas, pilot_length = (
+                _arguments.count(key, keys.required(document, key), limit)
+                for key, limit in [
+                    ("antennas", _core.MAX_ANTENNAS),
+                    ("pilot_length", _core.MAX_PILOT_LENGTH),
+                ]
+            )
+            link, sizes, groups = self.link, self._sizes(antennas), []
+            for index, devices in enumerate(sizes):
+                with _arguments.about(f"groups[{index}]"):
+                    groups.append(self._group(index, devices, antennas, pilot_length))
+            noise = link.noise_variance if link else document.get("noise_variance", 1.0)
+            return Model(groups, antennas, pilot_length, noise)
+
+    @cached_property
+    def link(self) -> Link | None:
+        """The link budget, if the groups are placed by distance."""
+        placed = ["distance_km" in g or "ring_km" in g for g in self.document["groups"]]
+        if not any(placed) and not self.document.get("link"):
+            return None
+        if not all(placed):
+            raise ValueError(
+                f"groups[{placed.index(False)}] has no distance_km or ring_km, which a link budget "
+                f"({', '.join(self.document.get('link', ['distances']))}) needs for every group; "
+                "to scale gains that are given directly, use gain_offset_db"
+            )
+        if "noise_variance" in self.document:
+            raise ValueError("noise_variance is given, but with distances [link] sets the noise")
+        with _arguments.about("link"):
+            return Link(**self.document.get("link", {}))
+
+    @property
+    def pilots(self) -> str | NDArray[Any]:
+        """The name of a builder in `grantfree.pilots`, or the pilots themselves."""
+        value = self.document.get("pilots", "gaussian")
+        if isinstance(value, str) and "." not in value:
+            return _arguments.choice("pilots", value, pilots.KINDS)
+        return self.array("pilots", value)
+
+    @property
+    def channels(self) -> NDArray[Any] | None:
+        """The channels, (snapshots, N, M), that a simulation takes in place of Gaussian ones."""
+        groups = self.document["groups"]
+        if (given := self.document.get("simulation", {}).get("channels")) is not None:
+            channels = self.array("channels", given)
+        elif any("channels" in group for group in groups):
+            parts = [self._samples(group["channels"]) for group in groups if "channels" in group]
+            if len(parts) < len(groups) or len({len(part) for part in parts}) > 1:
+                raise ValueError("every group needs channels, of as many snapshots, if one has")
+            channels = np.concatenate(parts, axis=1)
+        else:
+            return None
+        return channels if self._offset == 1 else channels * self._offset**0.5
+
+    @property
+    def inputs(self) -> list[Path]:
+        """The files that the scenario may refer to."""
+
+        def texts(node: Any) -> list[str]:
+            if isinstance(node, Mapping | list):
+                items = node.values() if isinstance(node, Mapping) else node
+                return [text for item in items for text in texts(item)]
+            return [node] if isinstance(node, str) else []
+
+        paths = [files.split(text)[0] for text in texts(self.document)]
+        return [self._folder / path for path in paths if path.suffix]
+
+    def array(self, key: str, value: Any) -> NDArray[Any]:
+        """Numbers, "FILE", "FILE:NAME" or {file = ..., transpose = true}, as an array."""
+
+        def from_file(file: Any, transpose: Any = False) -> NDArray[Any]:
+            if not isinstance(file, str | os.PathLike) or not isinstance(transpose, bool):
+                raise ValueError("expected a file name, and true or false for transpose")
+            reference = self._folder / Path(file).expanduser()
+            if (reference, key) not in self._arrays:
+                self._arrays[reference, key] = files.read(reference, key)
+            array = self._arrays[reference, key]
+            return array.swapaxes(-1, -2) if transpose and array.ndim > 1 else array
+
+        if isinstance(value, str) and not re.search(r"\.[a-zA-Z]{3}", value):
+            raise ValueError(f"{key} is {value!r}; expected numbers without quotes, or a file name")
+        if isinstance(value, str | os.PathLike):
+            value = {"file": value}
+        if not isinstance(value, Mapping):
+            return _arguments.numeric(key, value)
+        with _arguments.about(key):
+            return np.asarray(keys.call(from_file, value))
+
+    def __repr__(self) -> str:
+        return f"Scenario({str(self.path or '')!r}) of {self.model!r}"
+
+    @property
+    def _offset(self) -> float:
+        offset_db = self.document.get("gain_offset_db", 0)
+        return 10 ** (_arguments.within("gain_offset_db", offset_db, -500, 500) / 10)
+
+    def _samples(self, value: Any) -> NDArray[Any]:
+        return _arguments.snapshots("channels", self.array("channels", value))
+
+    def _sizes(self, antennas: int) -> list[int]:
+        """The groups' sizes, checked as a whole before anything is built."""
+        groups, sizes = self.document["groups"], []
+        for index, table in enumerate(groups):
+            with _arguments.about(f"groups[{index}]"):
+                devices = keys.required(table, "devices")
+                sizes.append(_arguments.count("devices", devices, _core.MAX_DEVICES))
+        _arguments.count("the number of devices", sum(sizes), _core.MAX_DEVICES)
+        correlated = sum("covariance" in table or "channels" in table for table in groups)
+        _arguments.check_elements("the groups' covariance", correlated, antennas, antennas)
+        return sizes
+
+    def _group(self, index: int, devices: int, antennas: int, pilot_length: int) -> Group:
+        table = self.document["groups"][index]
+        given = [key for key in keys.GAINS if key in table]
+        if len(given) > 1 or not (given or "channels" in table):
+            raise ValueError(
+                f"has {' and '.join(given) or 'no gain'}; expected one of {', '.join(keys.GAINS)}"
+            )
+        shape = self._covariance(table["covariance"], antennas) if "covariance" in table else None
+        if "channels" in table:
+            samples = self._samples(table["channels"])
+            written = self.array("channels", table["channels"]).shape
+            _arguments.check_shape("channels", written, devices=devices, antennas=antennas)
+            gain = (abs(samples) ** 2).mean(axis=(0, 2))
+            shape = shape if "covariance" in table else covariance.from_samples(samples)
+        for key in given:
+            gain = _arguments.real_array(key, _arguments.finite(key, self.array(key, table[key])))
+            if key == "gain_db":
+                gain = 10 ** (gain.clip(max=3000) / 10)
+            elif self.link:
+                rng = generator(self.link.seed, "placement", index)
+                distance = ring(gain, devices, rng) if key == "ring_km" else gain
+                gain = self.link.gain(distance, devices, pilot_length, rng)
+        activity = keys.required(table, "activity")
+        return Group(devices, activity, gain * self._offset, shape, table.get("name", ""))
+
+    def _covariance(self, value: Any, antennas: int) -> Any:
+        if isinstance(value, str) and "." not in value:
+            value = {"kind": value}
+        if not isinstance(value, Mapping) or ("file" in value and "kind" not in value):
+            return self.array("covariance", value)
+        with _arguments.about("covariance"):
+            table = dict(value)
+            kinds = ["isotropic", *_COVARIANCES]
+            kind = _arguments.choice("kind", keys.required(table, "kind"), kinds)
+            del table["kind"]
+            if kind == "isotropic":
+                return keys.call(lambda: None, table)
+            if kind == "from_samples":
+                table["channels"] = self.array("channels", keys.required(table, "channels"))
+            elif kind != "planar":
+                table["antennas"] = antennas
+            return keys.call(_COVARIANCES[kind], table)
+
+
+def tables(model: Model) -> keys.Document:
+    """The scenario whose model is `model`."""
+    groups = [
+        {key: value for key, value in group._arguments().items() if value is not None}
+        for group in model.groups
+    ]
+    return model._arguments() | {"groups": groups}

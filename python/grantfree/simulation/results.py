@@ -1,0 +1,178 @@
+"""What a simulation found, and its tables and exports."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import _arguments, _core, files
+from .._tables import Table
+from ..model import Model
+from . import estimates, export, printing, storage
+from .estimates import Estimate
+from .tally import COUNTERS, METRICS, Tally
+
+
+@dataclass(frozen=True)
+class Scores:
+    missed_detection: Estimate
+    false_alarm: Estimate
+    nmse: Estimate  # Of the posterior mean: summed squared error over summed energy.
+
+
+@dataclass(frozen=True)
+class Performance(Scores):
+    """One receiver over the whole cell. Every slot is scored, whether it converged or not."""
+
+    groups: list[Scores]
+    unconverged: int
+    mismatched: int  # Slots in which the receiver found that the data contradict the model.
+    iterations: float  # Per slot.
+    seconds_per_slot: float
+
+
+class _Tabular:
+    """Printing and export, shared by one result and a sweep."""
+
+    def _sweep(self) -> "Sweep":
+        raise NotImplementedError
+
+    def _table(self) -> Table:
+        raise NotImplementedError
+
+    def rows(self) -> list[dict[str, Any]]:
+        """A flat record for each point, receiver and group; the cell's has the group "all"."""
+        return [row for result in self._sweep() for row in result._rows()]
+
+    def save(self, path: files.File, overwrite: bool = False) -> None:
+        """Writes .json, which `load_results` reads, or the `rows` as .csv or .mat."""
+        kind = export.check_target(path, overwrite)
+        if kind == ".json":
+            storage.Encoder(self._sweep()).write(path)
+        else:
+            export.WRITERS[kind](path, self.rows())
+
+    def to_pandas(self) -> Any:
+        import pandas
+
+        return pandas.DataFrame(self.rows())
+
+    def to_xarray(self) -> Any:
+        """A dataset with a dimension for each swept parameter, the receiver and the group."""
+        frame = self.to_pandas()
+        return frame.set_index(list(frame.loc[:, :"group"])).to_xarray()
+
+    def __repr__(self) -> str:
+        return self._table().text()
+
+    def _repr_html_(self) -> str:
+        return self._table().html()
+
+
+class Result(_Tabular):
+    """One point. `result["ep"]` is a receiver's `Performance`; attributes are the first one's."""
+
+    def __init__(self, parameters: dict[str, Any], model: Model, settings: dict[str, Any]) -> None:
+        self.parameters, self.model, self.settings = parameters, model, settings
+        self.version = _core.__version__
+        self.clear()
+
+    def clear(self) -> None:
+        self.tally = Tally.empty(len(self.receivers), len(self.model.groups))
+        self.predicted = np.full(self.tally.moments.shape[:-1], np.nan)
+        self.stopped: str | None = None  # By "trials", "errors" or "seconds"; None if unfinished.
+
+    @property
+    def slots(self) -> int:
+        return self.tally.slots
+
+    @property
+    def receivers(self) -> list[str]:
+        return list(self.settings["receivers"])
+
+    def __getitem__(self, receiver: str) -> Performance:
+        index = self.receivers.index(_arguments.choice("receiver", receiver, self.receivers))
+        estimators = estimates.rate, estimates.rate, estimates.ratio
+        cell, *groups = (
+            [f(m, self.slots, p) for f, m, p in zip(estimators, moments, predicted, strict=True)]
+            for moments, predicted in zip(
+                self.tally.moments[index].tolist(), self.predicted[index].tolist(), strict=True
+            )
+        )
+        counters = dict(zip(COUNTERS, self.tally.counters[index].tolist(), strict=True))
+        return Performance(
+            **dict(zip(METRICS, cell, strict=True)),
+            groups=[Scores(*scores) for scores in groups],
+            unconverged=int(counters["unconverged"]),
+            mismatched=int(counters["mismatched"]),
+            iterations=counters["iterations"] / (self.slots or math.nan),
+            seconds_per_slot=counters["seconds"] / (self.slots or math.nan),
+        )
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in Performance.__dataclass_fields__:
+            raise AttributeError(f"'Result' object has no attribute {name!r}")
+        return getattr(self[self.receivers[0]], name)
+
+    def _sweep(self) -> "Sweep":
+        return Sweep([self])
+
+    def _table(self) -> Table:
+        return printing.one(self)
+
+    def lines(self, groups: bool) -> Iterator[tuple[str, Performance, str, Scores]]:
+        """Each receiver's name and performance, with the cell's scores and then each group's."""
+        for receiver in self.receivers:
+            performance = self[receiver]
+            yield receiver, performance, "all", performance
+            if groups:
+                for name, scores in zip(self.model.names, performance.groups, strict=True):
+                    yield receiver, performance, name, scores
+
+    def _rows(self) -> Iterator[dict[str, Any]]:
+        for receiver, performance, group, scores in self.lines(groups=True):
+            row = {"receiver": receiver, "group": group, "slots": self.slots}
+            for metric in METRICS:
+                for part, value in vars(getattr(scores, metric)).items():
+                    row[metric if part == "value" else f"{metric}_{part}"] = value
+            for name in ("unconverged", "mismatched", "iterations", "seconds_per_slot"):
+                row[name] = getattr(performance, name)
+            row["stopped"] = self.stopped or "unfinished"
+            swept = {  # `false_alarm` may be both a swept target and the measured rate.
+                f"swept_{name}" if name in row else name: printing.label(value)
+                for name, value in self.parameters.items()
+            }
+            yield swept | row
+
+
+class Sweep(_Tabular, Sequence[Result]):
+    """The results of a grid, in order with the last parameter changing fastest."""
+
+    def __init__(self, points: list[Result], scenario: Mapping[str, Any] | None = None) -> None:
+        self.points, self.scenario = points, scenario
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.points[index]
+
+    def _sweep(self) -> "Sweep":
+        return self
+
+    def _table(self) -> Table:
+        return printing.many(self)
+
+
+def load_results(path: files.File) -> Sweep:
+    """The results in a .json file of `simulate`, `sweep` or `save`, finished or not."""
+    with storage.opened(path) as document:
+        points = []
+        for point in document["points"]:
+            result = Result(point["parameters"], storage.model_of(point), point["settings"])
+            result.version = document["version"]
+            storage.restore(point, result)
+            points.append(result)
+        return Sweep(points, document["scenario"])

@@ -1,0 +1,182 @@
+"""Runs the batches of many points, here or on an executor, and merges them in order."""
+
+import itertools
+import signal
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from .. import _arguments
+from .experiment import Experiment
+from .printing import describe
+from .results import Result
+from .tally import Tally
+
+MAX_WORKERS = 100_000
+_TASK_SECONDS = 0.25  # Long enough to hide the cost of sending, short enough to share the load.
+_ONE_THREAD = dict.fromkeys(
+    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
+)
+
+
+@dataclass(eq=False)
+class Point:
+    """An experiment and how far it has come."""
+
+    experiment: Experiment
+    result: Result
+    submitted: int = 0  # Batches handed out.
+    task_size: int = 1
+    running: int = 0
+    arrived: dict[int, list[Tally]] = field(default_factory=dict)  # Ahead of their turn.
+
+    @property
+    def merged(self) -> int:
+        return -(-self.result.slots // self.experiment.batch_size)
+
+    def merge(self, tally: Tally) -> None:
+        if not self.result.stopped:
+            total = self.result.tally + tally
+            self.result.tally, self.result.stopped = total, self.experiment.stop_reason(total)
+
+
+# Called after each piece of work, with the point that it advanced.
+Report = Callable[[Point], None]
+
+
+def run(points: list[Point], workers: int | None, executor: Any, report: Report) -> None:
+    if workers is not None:
+        workers = _arguments.count("workers", workers, MAX_WORKERS)
+    points = [point for point in points if not point.result.stopped]
+    if executor is None:
+        _run_locally(points, workers, report)
+    elif hasattr(executor, "get_executor"):  # A Dask client, whose cluster may grow and shrink.
+        threads = _every_few_seconds(lambda: workers or max(sum(executor.nthreads().values()), 1))
+        _run_on(executor.get_executor(pure=False), points, threads, report)
+    elif hasattr(executor, "submit"):
+        size = workers or getattr(executor, "_max_workers", None) or _cores()
+        _run_on(executor, points, itertools.repeat(size), report)
+    else:
+        raise ValueError(f"executor is {executor!r}; expected a Dask client or an Executor")
+
+
+def _run_locally(points: list[Point], workers: int | None, report: Report) -> None:
+    tasks = sum(1 if p.experiment.sequential else p.experiment.batch_count for p in points)
+    workers = min(workers or _cores(), tasks)
+    if workers <= 1:
+        for point in points:
+            _run_here(point, report)
+        return
+    import loky
+
+    _arguments.count("workers", workers, max(64, 4 * _cores()))
+    for attempts_left in (2, 1, 0):
+        # Idle workers time out, so none outlives a killed parent for long. Ctrl-C is the parent's.
+        pool = loky.ProcessPoolExecutor(
+            workers,
+            timeout=10,
+            initializer=signal.signal,
+            initargs=(signal.SIGINT, signal.SIG_IGN),
+            env=_ONE_THREAD,
+        )
+        try:
+            _run_on(pool, points, itertools.repeat(workers), report)
+            return
+        except loky.BrokenProcessPool:
+            if not attempts_left:
+                raise
+        finally:
+            pool.shutdown(kill_workers=True)
+
+
+def _run_here(point: Point, report: Report) -> None:
+    with _arguments.about(describe(point.result.parameters)):
+        for tally in point.experiment.batches(point.merged):
+            if not point.result.slots:
+                point.result.predicted = point.experiment.predicted()
+            point.merge(tally)
+            report(point)
+            if point.result.stopped:
+                return
+
+
+def _run_on(executor: Any, points: list[Point], workers: Iterator[int], report: Report) -> None:
+    from concurrent.futures import FIRST_COMPLETED, wait
+
+    for point in points:
+        point.submitted, point.running, point.arrived = point.merged, 0, {}
+    tasks: dict[Any, tuple[Point, int]] = {}
+    try:
+        while points := [point for point in points if not point.result.stopped]:
+            size = next(workers)
+            while len(tasks) < size + 1 + size // 4 and (chosen := _next_point(points)):
+                first, count = chosen.submitted, _task_size(chosen, size)
+                tasks[executor.submit(_task, chosen.experiment, first, count)] = chosen, first
+                chosen.submitted += count
+                chosen.running += 1
+            done = wait(tasks, return_when=FIRST_COMPLETED).done
+            for future in sorted(done, key=lambda f: f.exception() is not None):  # Failures last.
+                point, first = tasks.pop(future)
+                with _arguments.about(describe(point.result.parameters)):
+                    _receive(point, first, *future.result())
+                report(point)
+    finally:
+        for future in tasks:
+            future.cancel()
+
+
+def _next_point(points: list[Point]) -> Point | None:
+    """The first point that nobody works on; once there is none, workers share points."""
+    open_points = (p for p in points if p.submitted < p.experiment.batch_count)
+    return min(open_points, key=lambda point: point.running, default=None)
+
+
+def _task_size(point: Point, workers: int) -> int:
+    experiment, tally = point.experiment, point.result.tally
+    left = experiment.batch_count - point.submitted
+    if experiment.sequential:
+        return left
+    size = min(point.task_size, -(-left // workers))
+    if experiment.seconds and tally.seconds:
+        affordable = point.merged * experiment.seconds / tally.seconds - point.submitted
+        size = min(size, int(affordable / workers))
+    return max(1, min(size, point.submitted) if experiment.errors else size)
+
+
+def _receive(point: Point, first: int, tallies: list[Tally], predicted: Any, set_up: float) -> None:
+    point.running -= 1
+    if predicted is not None:
+        point.result.predicted = predicted
+    batch_seconds = sum(tally.seconds for tally in tallies) / len(tallies)
+    point.task_size = int(min(max(_TASK_SECONDS, 20 * set_up) / batch_seconds, 10_000))
+    point.arrived[first] = tallies
+    while point.merged in point.arrived:
+        for tally in point.arrived.pop(point.merged):
+            point.merge(tally)
+
+
+def _task(experiment: Experiment, first: int, count: int) -> tuple[list[Tally], Any, float]:
+    """The tallies of `count` batches, the prediction with the first, and the set-up's seconds."""
+    start = time.perf_counter()
+    batches = itertools.islice(experiment.batches(first), count)
+    if experiment.sequential:  # One task for the whole point, so it stops by itself.
+        totals = itertools.accumulate(batches)
+        tallies = [next(total for total in totals if experiment.stop_reason(total))]
+    else:
+        tallies = list(batches)
+    set_up = time.perf_counter() - start - sum(tally.seconds for tally in tallies)
+    return tallies, None if first else experiment.predicted(), set_up
+
+
+def _every_few_seconds(measure: Callable[[], int]) -> Iterator[int]:
+    while True:
+        value, until = measure(), time.monotonic() + 2
+        while time.monotonic() < until:
+            yield value
+
+
+def _cores() -> int:
+    import loky
+
+    return int(loky.cpu_count())

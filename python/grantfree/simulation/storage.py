@@ -1,0 +1,175 @@
+"""The results file: JSON, as docs/simulations.md specifies it. Every release must read format 1."""
+
+import math
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import files
+from ..model import Group, Model
+from ..scenarios.scenario import tables
+from .contenders import fingerprint
+from .tally import COUNTERS, METRICS, Tally
+
+if TYPE_CHECKING:
+    from .results import Result, Sweep
+
+KIND = "grantfree results"
+FORMAT = 1
+
+
+class Encoder:
+    """Writes a sweep again and again, encoding anew only the points that have advanced."""
+
+    def __init__(self, sweep: "Sweep") -> None:
+        self._sweep = sweep
+        self._arrays: dict[str, Any] = {}
+        self._seen: dict[int, tuple[Any, str]] = {}
+        head = {"kind": KIND, "format": FORMAT, "version": sweep[0].version}
+        self._head = self._members(head | {"scenario": sweep.scenario})
+        self._set_ups = [self._members(set_up(result)) for result in sweep]
+        self._outcomes: list[tuple[Any, bytes]] = [(None, b"")] * len(sweep)
+        self._tail = self._members({"arrays": self._arrays})
+        self._arrays.clear()
+
+    def write(self, path: files.File) -> None:
+        with files.replacing(path) as stream:
+            stream.write(b'{%b,\n"points": [' % self._head)
+            for index, result in enumerate(self._sweep):
+                if self._outcomes[index][0] is not result.tally:
+                    self._outcomes[index] = result.tally, self._members(_outcome(result))
+                parts = b"," * bool(index), self._set_ups[index], self._outcomes[index][1]
+                stream.write(b"%b\n{%b,\n %b}" % parts)
+            stream.writelines([b"],\n", self._tail, b"}\n"])
+
+    def _members(self, table: Mapping[str, Any]) -> bytes:
+        import json
+
+        return json.dumps(self._encoded(table), allow_nan=False)[1:-1].encode()
+
+    def _encoded(self, value: Any) -> Any:
+        value = plain(value)
+        if isinstance(value, dict):
+            return {key: self._encoded(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._encoded(item) for item in value]
+        if isinstance(value, np.ndarray):
+            return {"$array": self._stored(value)}
+        finite = not isinstance(value, float) or math.isfinite(value)
+        return value if finite else {"$float": str(value)}
+
+    def _stored(self, array: Any) -> str:
+        """The key under which the array is kept, once however many points use it."""
+        import base64
+        import hashlib
+
+        if id(array) not in self._seen:
+            little = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
+            entry = {"dtype": little.dtype.str, "shape": list(array.shape)}
+            digest = hashlib.sha256(str(entry).encode())
+            digest.update(little.data)
+            key = digest.hexdigest()[:20]
+            if key not in self._arrays:
+                self._arrays[key] = entry | {"base64": base64.b64encode(little.data).decode()}
+            self._seen[id(array)] = array, key
+        return self._seen[id(array)][1]
+
+
+def set_up(result: "Result") -> dict[str, Any]:
+    """What a point was asked to do."""
+    model = tables(result.model)
+    return {"parameters": result.parameters, "model": model, "settings": result.settings}
+
+
+def plain(value: Any) -> Any:
+    """The outermost level of `value`, in the types that the file has."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, int | float | str | None):
+        return value
+    if isinstance(value, Mapping):
+        return {str(key): item for key, item in value.items()}
+    if isinstance(value, list | tuple | range | set):
+        return sorted(value) if isinstance(value, set) else list(value)
+    if callable(value):
+        return {"function": fingerprint(value)}
+    if hasattr(value, "__array__"):
+        array = np.asarray(value)
+        return array if array.dtype.kind in "biufc" else array.tolist()
+    return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+
+
+@contextmanager
+def opened(path: files.File) -> Iterator[dict[str, Any]]:
+    """The decoded file. Whatever goes wrong with its contents becomes one ValueError."""
+    import json
+
+    with open(path, "rb") as stream:
+        try:
+            starts_well = b"{" in stream.read(16)  # Spares reading a huge file of another kind.
+            stream.seek(0)
+            document = json.load(stream) if starts_well else {}
+            if document.get("kind") != KIND:
+                raise ValueError("it is some other file")
+            if document["format"] != FORMAT:
+                raise ValueError(f"it has format {document['format']}; this version reads {FORMAT}")
+            if not document["points"]:
+                raise ValueError("it has no points")
+            arrays = {key: _array(entry) for key, entry in document.pop("arrays").items()}
+            yield _decoded(document, arrays)
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+            cause = error if type(error) is ValueError else f"cut short or damaged ({error})"
+            raise ValueError(f"cannot read {path} as results: {cause}") from error
+
+
+def model_of(point: Mapping[str, Any]) -> Model:
+    return Model(**point["model"] | {"groups": [Group(**g) for g in point["model"]["groups"]]})
+
+
+def restore(point: Mapping[str, Any], result: "Result") -> None:
+    """Gives `result` the outcome of a stored point."""
+    receivers = [point["receivers"][name] for name in result.receivers]
+
+    def by_metric(part: str, like: Any) -> Any:
+        values = np.array([[r[metric][part] for metric in METRICS] for r in receivers], float)
+        return values.swapaxes(1, 2).reshape(like.shape)
+
+    counters = np.array([[receiver[name] for name in COUNTERS] for receiver in receivers], float)
+    moments = by_metric("sums", result.tally.moments)
+    result.tally = Tally(int(point["slots"]), float(point["seconds"]), counters, moments)
+    result.predicted = by_metric("predicted", result.predicted)
+    result.stopped = point["stopped"]
+
+
+def _outcome(result: "Result") -> dict[str, Any]:
+    tally, receivers = result.tally, {}
+    for index, name in enumerate(result.receivers):
+        receivers[name] = dict(zip(COUNTERS, tally.counters[index].tolist(), strict=True))
+        for column, metric in enumerate(METRICS):
+            receivers[name][metric] = {
+                "sums": tally.moments[index, :, column].tolist(),
+                "predicted": result.predicted[index, :, column].tolist(),
+            }
+    progress = {"slots": tally.slots, "seconds": tally.seconds, "stopped": result.stopped}
+    return progress | {"receivers": receivers}
+
+
+def _array(entry: Mapping[str, Any]) -> Any:
+    import base64
+
+    return np.frombuffer(base64.b64decode(entry["base64"]), entry["dtype"]).reshape(entry["shape"])
+
+
+def _decoded(value: Any, arrays: Mapping[str, Any]) -> Any:
+    if isinstance(value, list):
+        return [_decoded(item, arrays) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if list(value) == ["$array"]:
+        return arrays[value["$array"]]
+    if list(value) == ["$float"]:
+        return float(value["$float"])
+    return {key: _decoded(item, arrays) for key, item in value.items()}
