@@ -65,9 +65,7 @@ Outcome Amp<Real>::run(const Slot& slot, int max_iterations) {
   const ReceiverOptions& options = context_.options;
   const double tolerance = options.tolerance.value_or(KNOB("TOL", 0.02));
   const double rounding = std::pow(4 * std::numeric_limits<Real>::epsilon(), 2);
-  Index dimensions = 0;
-  for (const Family& family : families_) dimensions += family.rank;
-  dimensions = received_.width() * std::min(dimensions, received_.height());
+  const Index dimensions = received_.width() * context_.prior.dimensions();
 
   Outcome outcome{.noise = slot.resolvable(context_.prior.noise, rounding / KNOB("RR", 4e-4))};
   Damping damping(options.damping);

@@ -55,7 +55,7 @@ class CorrelatedAmp final : public Amp<Real> {
 
   ConstMatrixRef channels() const override { return channels_.matrix(); }
 
-  void mode_snr(Index n, double* snr) const override {
+  void mode_snr(Index n, double* snr) override {
     const Panel<Real>& precision = modes_[context_.prior.group_of[n]].precision;
     for (Index i = 0; i < antennas_; ++i) {
       snr[i] = i < precision.width() ? context_.prior.gain[n] * precision[0][i].real() : 0;

@@ -92,7 +92,7 @@ bool Detector::learn(const Outcome& outcome) {
 void Detector::decide(const Slot& slot, const Outcome& outcome, bool* active) {
   const Prior& prior = context_.prior;
   const std::vector<double>& thresholds = context_.options.threshold;
-  const Estimator* const source = tests_.empty() ? nullptr : solver_.resolve_noise(slot, outcome);
+  Estimator* const source = tests_.empty() ? nullptr : solver_.resolve_noise(slot, outcome);
   const Eigen::VectorXd& llr = solver_.llr();
   for (Index g = 0; g < std::ssize(prior.groups); ++g) {
     const Index first = prior.groups[g].first, end = first + prior.groups[g].count;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "receiver/layers.hpp"
-#include "receiver/screen.hpp"
+#include "receiver/estimator.hpp"
 
 namespace grantfree::receiver {
 

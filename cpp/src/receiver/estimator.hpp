@@ -64,7 +64,7 @@ class Estimator {
   virtual ConstMatrixRef channels() const = 0;
   const Eigen::VectorXd& llr() const { return llr_; }
   /// Writes the SNRs behind the device's llr: one if the model is isotropic, else one per antenna.
-  virtual void mode_snr(Index device, double* snr) const = 0;
+  virtual void mode_snr(Index device, double* snr) = 0;
 
  protected:
   explicit Estimator(const Context& context)

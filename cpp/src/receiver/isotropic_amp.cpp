@@ -17,7 +17,7 @@ class IsotropicAmp final : public Amp<Real> {
   }
 
   ConstMatrixRef channels() const override { return mean_.matrix(); }
-  void mode_snr(Index n, double* snr) const override { *snr = context_.prior.gain[n] / noise_; }
+  void mode_snr(Index n, double* snr) override { *snr = context_.prior.gain[n] / noise_; }
 
  private:
   void subtract_signals(const Panel<Real>& residual) override {

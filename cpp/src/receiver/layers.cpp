@@ -8,7 +8,8 @@ namespace grantfree::receiver {
 Layers::Layers(const Prior& prior)
     : count(count_for(prior)),
       width(prior.antennas / count),
-      share(Matrix<double>::Ones(std::ssize(prior.groups), count)) {
+      share(Matrix<double>::Ones(std::ssize(prior.groups), count)),
+      coupled(prior.groups.size()) {
   if (prior.isotropic()) return;
 
   // Pivoting takes the strongest mode that is left, of any group, as the next direction.
@@ -26,10 +27,14 @@ Layers::Layers(const Prior& prior)
   for (Index g = 0; g < share.rows(); ++g) {
     const Population& group = prior.groups[g];
     if (group.isotropic()) continue;
-    share.row(g) = (basis.adjoint() * group.factor).rowwise().squaredNorm().transpose();
-    const double gain = prior.gains(group).mean();
+    const Matrix<Complex> factor = basis.adjoint() * group.factor;
+    share.row(g) = factor.rowwise().squaredNorm().transpose();
+    const Matrix<Complex> gram = factor * factor.adjoint();
+    if (gram.isDiagonal(1e-9)) continue;
+    coupled[g] = factor;
+    const double gain = 1e-3 + prior.gains(group).mean();
     const double exact = (gain * group.factor.colwise().squaredNorm()).array().log1p().sum();
-    loss = std::max(loss, (gain * share.row(g)).array().log1p().sum() / (exact + 1e-300) - 1);
+    loss = std::max(loss, (gain * share.row(g)).array().log1p().sum() / exact - 1);
   }
 }
 

@@ -4,8 +4,8 @@
 
 namespace grantfree::receiver {
 
-/// Splits the antenna space into layers in which all channels are taken to be independent, so that
-/// each layer has its own covariance over pilot symbols. An isotropic model is one layer of all
+/// Splits the antenna space into layers that each have their own covariance over pilot
+/// symbols, with none between them. An isotropic model is one layer of all
 /// antennas. Otherwise each direction of a common basis is a layer, which is exact when the groups'
 /// covariances commute, as orthogonal ones do.
 struct Layers {
@@ -16,6 +16,8 @@ struct Layers {
   Index count, width;
   Matrix<Complex> basis;  ///< Unitary, with a layer per column. Empty if isotropic.
   Matrix<double> share;   ///< groups x layers: the power of a channel of unit gain.
+  /// Per group, its factor in this basis if that couples the layers, and otherwise nothing.
+  std::vector<Matrix<Complex>> coupled;
   /// How much larger the information in a channel looks with independent layers, relative to the
   /// truth, in the worst group.
   double loss = 0;

@@ -39,6 +39,12 @@ bool Prior::isotropic() const {
   return std::all_of(groups.begin(), groups.end(), [](auto& group) { return group.isotropic(); });
 }
 
+Index Prior::dimensions() const {
+  Index total = 0;
+  for (const Population& group : groups) total += rank(group);
+  return std::min(total, antennas);
+}
+
 Matrix<Complex> Prior::factor(const Population& group) const {
   return group.isotropic() ? Matrix<Complex>::Identity(antennas, antennas) : group.factor;
 }

@@ -37,6 +37,8 @@ struct Prior {
   Index rank(const Population& group) const { return group.isotropic() ? antennas : group.factor.cols(); }
   auto gains(const Population& group) const { return gain.segment(group.first, group.count); }
 
+  /// An upper bound on the dimensions that the channels span.
+  Index dimensions() const;
   /// The group's factor, with the identity written out.
   Matrix<Complex> factor(const Population& group) const;
   /// An upper estimate of the power along any one pilot and mode, over the noise.

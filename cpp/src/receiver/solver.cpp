@@ -50,7 +50,7 @@ Solver::Solver(Context& context, const Layers& layers)
   const bool helps = algorithm == Algorithm::automatic || !options.false_alarm.empty();
   if (exact || (helps && fits && work < 1e11)) ep_ = make_ep(context, layers, ep_is_single_);
   if (algorithm == Algorithm::covariance_ml) power_fit_.emplace(context);
-  if (ep_ && algorithm != Algorithm::amp && layers.loss > 1e-6) linear_mmse_.emplace(context);
+  if (ep_ && algorithm != Algorithm::amp && layers.loss > 0) linear_mmse_.emplace(context);
 }
 
 bool Solver::precise_enough() const {
@@ -149,7 +149,7 @@ Outcome Solver::run_covariance_ml(const Slot& slot, Report& report) {
   return outcome;
 }
 
-Outcome Solver::adopt(const Estimator& estimator, Outcome outcome) {
+Outcome Solver::adopt(Estimator& estimator, Outcome outcome) {
   const Index devices = power_.size();
   llr_.head(devices) = estimator.llr();
   if (!std::isfinite(llr_.sum() + outcome.residual_ratio())) outcome.status = Status::diverged;
@@ -200,13 +200,13 @@ double Solver::load() const {
   return devices / context_.pilots.length();
 }
 
-const Estimator* Solver::resolve_noise(const Slot& slot, const Outcome& outcome) {
+Estimator* Solver::resolve_noise(const Slot& slot, const Outcome& outcome) {
   if (!ep_ || !chosen_ || chosen_ == ep_.get()) return chosen_;
   // A device's noise strays from the mean by about 1 / sqrt(free pilot symbols), which matters only
   // beside the 1 / sqrt(antennas) of its statistic.
   const double antennas = context_.prior.antennas;
   if (!ep_is_cheap_ && layers_.count == 1 && outcome.freedom() / antennas > 20 * antennas) return chosen_;
-  const Estimator* const source = chosen_;
+  Estimator* const source = chosen_;
   weigh_gains();
   adopt(*ep_, ep_->evaluate(slot, power_));
   if (!chosen_) return nullptr;

@@ -25,7 +25,7 @@ class Solver {
 
   /// Restates the last solution's ratios against each device's own noise, where that differs
   /// enough from the mean. Returns the estimator that knows the SNRs behind the ratios, if any.
-  const Estimator* resolve_noise(const Slot& slot, const Outcome& outcome);
+  Estimator* resolve_noise(const Slot& slot, const Outcome& outcome);
 
   bool out_of_budget(const Slot& slot, const Report& report) const;
   /// Whether this one suits the prior's present gains.
@@ -39,7 +39,7 @@ class Solver {
 
   int limit(const Report& report, int usual) const;
   /// Makes the estimator's result the solution.
-  Outcome adopt(const Estimator& estimator, Outcome outcome);
+  Outcome adopt(Estimator& estimator, Outcome outcome);
   void refine_channels(const Slot& slot);
   /// log p(Y | a) + log p(a) for the solution's most probable support a.
   double evidence(const Slot& slot);
@@ -55,7 +55,7 @@ class Solver {
   std::unique_ptr<Ep> ep_;
   std::optional<PowerFit> power_fit_;
   std::optional<LinearMmse> linear_mmse_;
-  const Estimator* chosen_ = nullptr;
+  Estimator* chosen_ = nullptr;
   Eigen::VectorXd llr_, probability_, power_;
 };
 
