@@ -18,7 +18,8 @@ Detector::Detector(Context context, Index first_group)
       stated_(context_.prior),
       first_group_(first_group),
       layers_(stated_),
-      solver_(context_, layers_) {
+      solver_(context_, layers_),
+      learner_(stated_, context_.options.learn) {
   const std::vector<double>& rates = context_.options.false_alarm;
   for (Index g = 0; g < std::ssize(stated_.groups) && !rates.empty(); ++g) {
     tests_.emplace_back(of_group(rates, first_group + g), layers_);
@@ -33,16 +34,10 @@ bool Detector::update(const Prior& prior) {
 
 Report Detector::detect(const Slot& slot, const Decisions& decisions) {
   const ReceiverOptions& options = context_.options;
-  const bool learning = options.learn.activity || options.learn.noise_variance;
-  if (learning) context_.prior = stated_;
-
   Report report;
-  Outcome outcome = solver_.solve(slot, report);
-  constexpr int most_rounds = 12;
-  for (int round = 0; learning && round < most_rounds; ++round) {
-    if (!estimator() || solver_.out_of_budget(slot, report) || !learn(outcome)) break;
-    outcome = solver_.solve(slot, report);
-  }
+  const bool learning = options.learn.activity || options.learn.noise_variance;
+  const Outcome first = learning ? learn(slot, report) : solver_.first_attempt(slot, report);
+  const Outcome outcome = solver_.conclude(slot, first, report);
   report.converged = report.status == Status::converged;
   report.noise_variance = outcome.noise * outcome.residual_ratio();
   effective_noise_ = receiver::effective_noise(outcome, context_);
@@ -50,43 +45,28 @@ Report Detector::detect(const Slot& slot, const Decisions& decisions) {
   const Prior& prior = context_.prior;
   const Eigen::VectorXd& probability = solver_.probability();
   report.mismatch =
-      report.status <= Status::inconsistent &&
+      report.status <= (options.max_iterations ? Status::inconsistent : Status::iteration_limit) &&
       ((context_.noise_is_stated && contradicts_noise(outcome, prior)) || contradicts_activity(prior, probability) ||
        (options.known_gains && contradicts_gains(outcome, context_, probability, estimator()->channels())));
 
   decide(slot, outcome, decisions.active);
   std::copy_n(solver_.llr().data(), prior.devices(), decisions.llr);
   std::copy_n(probability.data(), prior.devices(), decisions.probability);
-  for (Index g = 0; g < std::ssize(prior.groups); ++g) decisions.activity[g] = estimated_activity(g);
+  for (Index g = 0; g < std::ssize(prior.groups); ++g) decisions.activity[g] = estimate_activity(stated_.groups[g], probability);
   return report;
 }
 
-double Detector::estimated_activity(Index g) const {
-  // The stated activity counts as one more active device among as many as that takes, so that an
-  // empty slot does not make detection impossible.
-  const Population& group = stated_.groups[g];
-  if (group.activity == 0) return 0;
-  return (solver_.probability().segment(group.first, group.count).sum() + 1) / (group.count + 1 / group.activity);
-}
-
-bool Detector::learn(const Outcome& outcome) {
-  const Learning& wanted = context_.options.learn;
-  Prior& prior = context_.prior;
-  // The residual's energy over its degrees of freedom gets there much sooner than plain EM.
-  const double noise = wanted.noise_variance
-                           ? std::max(1e-6, outcome.noise * std::clamp(outcome.residual_ratio(), 0.1, 10.0))
-                           : prior.noise;
-  bool moved = std::abs(std::log(noise / prior.noise)) > KNOB("LN", 0.05) + 0.5 / std::sqrt(outcome.freedom() + 100);
-  for (Index g = 0; wanted.activity && g < std::ssize(prior.groups); ++g) {
-    const double activity = prior.groups[g].activity;
-    moved = moved || std::abs(estimated_activity(g) - activity) > 0.1 * activity;
+Outcome Detector::learn(const Slot& slot, Report& report) {
+  context_.prior = stated_;
+  learner_.reset();
+  constexpr int most_rounds = 12;
+  for (int round = 1;; ++round) {
+    const Outcome outcome = solver_.first_attempt(slot, report);
+    if (round == most_rounds || !estimator() || solver_.out_of_budget(slot, report) ||
+        !learner_.step(outcome, solver_.probability(), context_.prior)) {
+      return outcome;
+    }
   }
-  if (!moved) return false;
-  prior.noise = noise;
-  for (Index g = 0; wanted.activity && g < std::ssize(prior.groups); ++g) {
-    prior.set_activity(prior.groups[g], std::min(1.0, estimated_activity(g)));
-  }
-  return true;
 }
 
 void Detector::decide(const Slot& slot, const Outcome& outcome, bool* active) {

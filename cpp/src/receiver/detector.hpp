@@ -1,6 +1,7 @@
 #pragma once
 
 #include "receiver/false_alarm.hpp"
+#include "receiver/slot_learner.hpp"
 #include "receiver/solver.hpp"
 
 namespace grantfree::receiver {
@@ -28,9 +29,8 @@ class Detector {
   bool update(const Prior& prior);
 
  private:
-  /// One step of expectation maximisation. Returns whether it moved anything by much.
-  bool learn(const Outcome& outcome);
-  double estimated_activity(Index group) const;
+  /// Repeats the first attempt until the learnt values agree with its result.
+  Outcome learn(const Slot& slot, Report& report);
   void decide(const Slot& slot, const Outcome& outcome, bool* active);
 
   Context context_;
@@ -38,6 +38,7 @@ class Detector {
   Index first_group_;
   Layers layers_;
   Solver solver_;
+  SlotLearner learner_;
   std::vector<FalseAlarmTest> tests_;
   double effective_noise_ = 1;
 };

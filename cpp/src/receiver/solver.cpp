@@ -1,5 +1,6 @@
 #include "receiver/solver.hpp"
 
+#include <array>
 #include <cmath>
 
 #include "model/require.hpp"
@@ -40,6 +41,7 @@ Solver::Solver(Context& context, const Layers& layers)
   const bool fits = layers.count * length * length <= limits::exact_covariance;
   // EP's lead over AMP shrinks as pilots get long beside the antennas, while its cost grows.
   ep_is_cheap_ = fits && length <= std::max<Index>(256, 8 * layers.width) && work < 2e10;
+  ep_is_better_ = ep_is_cheap_ && layers.loss < 0.25;
   ep_is_single_ = context.pilots.single() && algorithm != Algorithm::covariance_ml &&
                   context.prior.dynamic_range(length) < single_range;
 
@@ -49,6 +51,7 @@ Solver::Solver(Context& context, const Layers& layers)
   if (!exact) amp_ = context.prior.isotropic() ? make_isotropic_amp(context) : make_correlated_amp(context);
   const bool helps = algorithm == Algorithm::automatic || !options.false_alarm.empty();
   if (exact || (helps && fits && work < 1e11)) ep_ = make_ep(context, layers, ep_is_single_);
+  automatic_ = algorithm == Algorithm::automatic && ep_;
   if (algorithm == Algorithm::covariance_ml) power_fit_.emplace(context);
   if (ep_ && algorithm != Algorithm::amp && layers.loss > 0) linear_mmse_.emplace(context);
 }
@@ -57,56 +60,48 @@ bool Solver::precise_enough() const {
   return !ep_ || !ep_is_single_ || context_.prior.dynamic_range(context_.pilots.length()) < single_range;
 }
 
-Outcome Solver::solve(const Slot& slot, Report& report) {
-  const Algorithm algorithm = context_.options.algorithm;
-  const Outcome outcome = algorithm == Algorithm::covariance_ml ? run_covariance_ml(slot, report)
-                          : algorithm == Algorithm::ep          ? run_ep(slot, report, Ep::usual_damping)
-                          : algorithm == Algorithm::amp || !ep_ ? run_amp(slot, report, 300)
-                                                                : automatic(slot, report);
+Outcome Solver::first_attempt(const Slot& slot, Report& report) {
+  if (power_fit_) return run_covariance_ml(slot, report);
+  const bool amp_would_fail = automatic_ && ep_is_better_ && layers_.count == 1 && load() > KNOB("LOAD", 0.8);
+  return !amp_ || amp_would_fail ? run_ep(slot, report, Ep::usual_damping) : run_amp(slot, report);
+}
+
+Outcome Solver::conclude(const Slot& slot, const Outcome& first, Report& report) {
+  const bool doubtful = chosen_ == amp_.get() && ep_is_better_ && doubt() > KNOB("DOUBT", 0.3) + 0.002 * probability_.head(power_.size()).sum();
+  // Where EP is dear, a large residual alone is more likely the model's fault than the run's.
+  const bool failed = ep_is_cheap_ ? first.status != Status::converged : !settled(first);
+  const bool retry = automatic_ && (failed || doubtful) && !out_of_budget(slot, report);
+  const Outcome outcome = retry ? recover(slot, first, report) : first;
   report.status = outcome.status;
-  if (chosen_ && chosen_ == ep_.get() && linear_mmse_ && !slot.late()) refine_channels(slot);
+  if (linear_mmse_ && chosen_ == ep_.get() && !slot.late()) refine_channels(slot);
   return outcome;
 }
 
-Outcome Solver::automatic(const Slot& slot, Report& report) {
-  const auto sound = [&](const Outcome& outcome) {
-    return outcome.status == Status::converged || (settled(outcome) && context_.options.learn.noise_variance);
-  };
-  const bool ep_is_better = ep_is_cheap_ && layers_.loss < KNOB("LOSS", 0.25);
-
-  std::optional<Outcome> amp, ep;
-  if (ep_is_better && layers_.count == 1 && load() > KNOB("LOAD", 0.8)) {
-    ep = run_ep(slot, report, Ep::usual_damping);
-    if (sound(*ep) || out_of_budget(slot, report)) return *ep;
-  }
-  // EP is reliable with many antennas, so a slow AMP is then not worth waiting for.
-  amp = run_amp(slot, report, ep_is_better && context_.prior.antennas >= 8 ? 60 : 300);
-  const auto p = probability_.head(power_.size()).array();
-  const bool doubtful = (p * (1 - p)).sum() > KNOB("DOUBT", 0.3) + 0.002 * p.sum();
-  const bool retry = ep_is_cheap_ ? !sound(*amp) || (ep_is_better && doubtful) : !settled(*amp);
-  if (!retry || out_of_budget(slot, report)) return *amp;
-
+Outcome Solver::recover(const Slot& slot, const Outcome& first, Report& report) {
+  const bool ep_was_first = report.algorithm == Algorithm::ep;
+  const Outcome amp = ep_was_first ? run_amp(slot, report) : first;
   // The evidence only catches failures: between two good runs it favours the less careful one.
-  const double least_evidence = evidence(slot) - KNOB("MARGIN", 10);
+  const double least_evidence = evidence(slot) - 10 - 2 * doubt();
   // Near a threshold the outcome is chaotic, and another damping is a fresh chance.
-  for (const double damping : {Ep::usual_damping, 0.45, 0.6, 0.35}) {
-    if (ep && damping == Ep::usual_damping) continue;
-    ep = run_ep(slot, report, damping);
-    const bool final = !ep_is_cheap_ || layers_.count > 1 || out_of_budget(slot, report);
-    const bool acceptable = settled(*ep) || (final && !settled(*amp));
-    if (acceptable && (ep->status <= amp->status || !sound(*amp)) && evidence(slot) > least_evidence) return *ep;
-    if (final) break;
+  constexpr std::array dampings{Ep::usual_damping, 0.45, 0.6, 0.35};
+  const size_t chances = ep_is_cheap_ && layers_.count == 1 ? dampings.size() : 1;
+  for (size_t i = ep_was_first; i < chances && !out_of_budget(slot, report); ++i) {
+    const Outcome ep = run_ep(slot, report, dampings[i]);
+    // With few antennas, an unsettled AMP is better calibrated than an unsettled EP.
+    const bool last_resort = i + 1 == chances && !settled(amp) && ep.status <= amp.status &&
+                             (context_.prior.antennas >= 8 || amp.status == Status::diverged);
+    const bool sound = settled(ep) && (ep.status == Status::converged || amp.status != Status::converged);
+    if ((sound || last_resort) && evidence(slot) > least_evidence) return ep;
   }
-  if (amp->status == Status::diverged || (!settled(*amp) && context_.prior.antennas >= 8 && evidence(slot) > least_evidence)) return *ep;
   report.algorithm = Algorithm::amp;
-  return adopt(*amp_, *amp);
+  return adopt(*amp_, amp);
 }
 
 int Solver::limit(const Report& report, int usual) const {
   const ReceiverOptions& options = context_.options;
   if (!options.max_iterations) return usual;
   const int left = *options.max_iterations - report.iterations;
-  return options.algorithm == Algorithm::automatic && ep_ ? std::min(left, usual) : left;
+  return automatic_ ? std::min(left, usual) : left;
 }
 
 bool Solver::out_of_budget(const Slot& slot, const Report& report) const {
@@ -124,7 +119,9 @@ Outcome count(Report& report, Algorithm algorithm, const Outcome& outcome) {
 
 }  // namespace
 
-Outcome Solver::run_amp(const Slot& slot, Report& report, int usual_limit) {
+Outcome Solver::run_amp(const Slot& slot, Report& report) {
+  // EP is reliable with many antennas, so a slow AMP is then not worth waiting for.
+  const int usual_limit = automatic_ && ep_is_better_ && context_.prior.antennas >= 8 ? 60 : 300;
   return adopt(*amp_, count(report, Algorithm::amp, amp_->run(slot, limit(report, usual_limit))));
 }
 
@@ -190,6 +187,11 @@ double Solver::evidence(const Slot& slot) {
   return ep_->log_likelihood(slot, power_) + log_prior;
 }
 
+double Solver::doubt() const {
+  const auto p = probability_.head(power_.size()).array();
+  return (p * (1 - p)).sum();
+}
+
 double Solver::load() const {
   const Prior& prior = context_.prior;
   double devices = 0;
@@ -201,7 +203,7 @@ double Solver::load() const {
 }
 
 Estimator* Solver::resolve_noise(const Slot& slot, const Outcome& outcome) {
-  if (!ep_ || !chosen_ || chosen_ == ep_.get()) return chosen_;
+  if (!ep_ || !chosen_ || chosen_ == ep_.get() || layers_.loss > KNOB("FL", 0.25)) return chosen_;
   // A device's noise strays from the mean by about 1 / sqrt(free pilot symbols), which matters only
   // beside the 1 / sqrt(antennas) of its statistic.
   const double antennas = context_.prior.antennas;

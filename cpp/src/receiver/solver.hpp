@@ -14,8 +14,10 @@ class Solver {
   /// Covariance ML without known gains writes its own into context.prior.
   Solver(Context& context, const Layers& layers);
 
-  /// Counts its attempts and iterations in `report`, and sets its status and algorithm.
-  Outcome solve(const Slot& slot, Report& report);
+  /// Runs the algorithm that suits the prior. These count attempts and iterations in `report`.
+  Outcome first_attempt(const Slot& slot, Report& report);
+  /// Improves on the first attempt if that is called for, and sets the report's status.
+  Outcome conclude(const Slot& slot, const Outcome& first, Report& report);
 
   /// Of the last solution.
   const Eigen::VectorXd& llr() const { return llr_; }
@@ -32,8 +34,8 @@ class Solver {
   bool precise_enough() const;
 
  private:
-  Outcome automatic(const Slot& slot, Report& report);
-  Outcome run_amp(const Slot& slot, Report& report, int usual_limit);
+  Outcome recover(const Slot& slot, const Outcome& first, Report& report);
+  Outcome run_amp(const Slot& slot, Report& report);
   Outcome run_ep(const Slot& slot, Report& report, double damping);
   Outcome run_covariance_ml(const Slot& slot, Report& report);
 
@@ -45,12 +47,14 @@ class Solver {
   double evidence(const Slot& slot);
   /// Active devices above the noise per pilot symbol.
   double load() const;
+  /// The expected number of wrong decisions, roughly.
+  double doubt() const;
   void weigh_gains();
 
   Context& context_;
   const Layers& layers_;
   Algebra<double> algebra_;
-  bool ep_is_cheap_, ep_is_single_;
+  bool automatic_, ep_is_cheap_, ep_is_better_, ep_is_single_;
   std::unique_ptr<Estimator> amp_;
   std::unique_ptr<Ep> ep_;
   std::optional<PowerFit> power_fit_;
