@@ -1,0 +1,163 @@
+"""Times the theory against gx2 and against the same recursion in NumPy.
+
+Run it on one core: OPENBLAS_NUM_THREADS=1 python bench/theory.py [tails] [predict] [rest]
+"""
+
+import json
+import sys
+import time
+import warnings
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import grantfree as gf
+
+TAILS = Path(__file__).parents[1] / "tests" / "theory" / "chi_square_tails.json"
+
+
+def timed(function, budget=0.3):
+    """The result, and the median time of as many calls as fit in the budget."""
+    times = []
+    while sum(times) < budget:
+        start = time.perf_counter()
+        result = function()
+        times.append(time.perf_counter() - start)
+    return result, np.median(times)
+
+
+def numpy_mmse(snr, copies, activity):
+    """Of each mode in snr (devices, modes), by 48 nodes on a line through the saddle."""
+    c = copies * np.log1p(snr).sum(1) + np.log((1 - activity) / activity)
+    grid = np.geomspace(0.02, 0.9, 12)
+    height = np.outer(c, grid) - copies * np.log1p(snr[..., None] * grid).sum(1)
+    saddle = grid[np.argmin(height - np.log(np.sin(np.pi * grid)), 1), None]
+    width = np.minimum(saddle, 1 - saddle)
+    step = np.arcsinh(14 / width) / 48
+    t = step * (np.arange(48) + 0.5)
+    s = saddle + 1j * width * np.sinh(t)
+    poles = 1 / (1 + snr[..., None] * s[:, None])
+    kernel = np.exp(s * c[:, None]) * poles.prod(1) ** copies / np.sin(np.pi * s)
+    first = (poles @ (kernel * width * np.cosh(t) * step)[..., None])[..., 0].real
+    return activity * snr / (1 + snr) * (1 + snr * first)
+
+
+def numpy_isotropic(model):
+    """The NMSE after iterating until the noise moves by less than 1e-9."""
+    activity = model.groups[0].activity
+    gain, devices = np.unique(model.gain / model.noise_variance, return_counts=True)
+    error = energy = activity * gain @ devices
+    noise = np.inf
+    while abs((fresh := 1 + error / model.pilot_length) / noise - 1) > 1e-9:
+        noise = fresh
+        error = noise * devices @ numpy_mmse(gain[:, None] / noise, model.antennas, activity)[:, 0]
+    return error / energy
+
+
+def low_rank_factors(model):
+    values, vectors = np.linalg.eigh([group.gain * group.covariance for group in model.groups])
+    rank = np.sum(values > 1e-14 * values.max(), 1).max()
+    return vectors[..., -rank:] * np.sqrt(values[:, None, -rank:].clip(0))
+
+
+def numpy_correlated(model, factors):
+    """Likewise, with all groups in one batch and eigenproblems no larger than their rank."""
+    activity, devices = model.groups[0].activity, model.groups[0].devices
+    flat = np.hstack(factors)
+    error = devices * activity * flat @ flat.conj().T
+    energy, noise = np.trace(error).real, 0
+    while True:
+        fresh = np.eye(model.antennas) + error / model.pilot_length
+        if np.linalg.norm(fresh - noise) < 1e-9 * np.linalg.norm(fresh):
+            return np.trace(error).real / energy
+        noise = fresh
+        solved = np.stack(np.hsplit(np.linalg.solve(noise, flat), len(factors)))
+        snr, rotation = np.linalg.eigh(factors.conj().swapaxes(1, 2) @ solved)
+        snr = snr.clip(1e-30)
+        modes = np.hstack(factors @ rotation * np.sqrt(numpy_mmse(snr, 1, activity) / snr)[:, None])
+        error = devices * modes @ modes.conj().T
+
+
+def cell(pilot_length):
+    """The paper's, at 43 dBm."""
+    snr_db = 43 - 128.1 - 36.7 * np.log10([0.15, 0.3, 0.5, 0.7, 0.95]) + 109
+    return gf.Model([gf.Group(2000, 0.1, 10 ** (db / 10)) for db in snr_db], 2, pilot_length)
+
+
+def sectors(gain, pilot_length):
+    rings = [gf.covariance.one_ring(64, azimuth, 5) for azimuth in (-50, -25, 0, 25, 50)]
+    return gf.Model([gf.Group(400, 0.1, gain, ring) for ring in rings], 64, pilot_length)
+
+
+def spread(devices):
+    gains = 10 ** np.random.default_rng(0).uniform(1.5, 4.5, devices)
+    return gf.Model([gf.Group(devices, 0.05, gains)], 4, devices // 10)
+
+
+def tails():
+    import gx2
+
+    rows = []
+    for case in json.loads(TAILS.read_text()):
+        weights, x = np.array(case["weights"]) / 2, case["x"]
+        upper, truth = case["log_sf"] < case["log_cdf"], min(case["log_sf"], case["log_cdf"])
+        law = gf.GeneralizedChiSquare(weights)
+        ours, our_time = timed(partial(law.logsf if upper else law.logcdf, x), 0.003)
+        theirs = partial(gx2.cdf, x, weights, np.full(len(weights), 2), 0 * weights, 0, 0)
+        with warnings.catch_warnings(action="ignore"):
+            _, their_time = timed(partial(theirs, side="upper" if upper else "lower"), 0.003)
+        rows.append((our_time, their_time, abs(ours - truth)))
+    ours, theirs, _ = np.median(rows, 0)
+    print(
+        f"chi-square tail, median of {len(rows)}: {1e6 * ours:.1f} us, gx2 {1e6 * theirs:.0f} us, "
+        f"{theirs / ours:.0f}x; largest error {np.max(rows, 0)[2]:.1e}"
+    )
+
+
+def predict():
+    print(f"{'predict':32}{'ms':>8}{'NumPy ms':>10}{'ratio':>7}{'difference':>12}")
+    for name, model in {
+        "cell, T = 1130": cell(1130),
+        "cell, T = 1200": cell(1200),
+        "cell, T = 2000": cell(2000),
+        "five rings, 0 dB, T = 60": sectors(1, 60),
+        "five rings, 10 dB, T = 100": sectors(10, 100),
+        "100,000 gains": spread(100_000),
+    }.items():
+        baseline = partial(numpy_isotropic, model)
+        if model.groups[0].covariance is not None:
+            baseline = partial(numpy_correlated, model, low_rank_factors(model))
+        ours, our_time = timed(partial(gf.predict, model))
+        theirs, their_time = timed(baseline)
+        print(
+            f"{name:32}{1e3 * our_time:8.2f}{1e3 * their_time:10.1f}{their_time / our_time:7.1f}"
+            f"{abs(ours.nmse / theirs - 1):12.0e}"
+        )
+
+
+def rest():
+    isotropic, correlated = cell(1130), sectors(1, 60)
+    lengths, powers = np.linspace(900, 1400, 200), np.linspace(-10, 20, 200)
+    activities, antennas = np.linspace(0.01, 0.3, 200), np.arange(1, 201)
+    diagram = partial(gf.phase_diagram, isotropic)
+    targets = {"missed_detection": 1e-2, "false_alarm": 1e-2}
+    for name, function in {
+        "Bayes optimum, cell": partial(gf.predict, isotropic, "bayes"),
+        "Bayes optimum, five rings": partial(gf.predict, correlated, "bayes"),
+        "transitions, cell": partial(gf.transitions, isotropic),
+        "transitions, five rings": partial(gf.transitions, correlated),
+        "200 lengths x 200 powers": partial(diagram, pilot_length=lengths, power_db=powers),
+        "200 lengths x 200 activities": partial(diagram, pilot_length=lengths, activity=activities),
+        "200 lengths x 200 antennas": partial(diagram, pilot_length=lengths, antennas=antennas),
+        "200 activities x 200 powers": partial(diagram, activity=activities, power_db=powers),
+        "least pilot length, cell": partial(gf.dimension, isotropic, "pilot_length", **targets),
+        "missed detection, 100,000 gains": gf.predict(spread(100_000)).groups[0].missed_detection,
+    }.items():
+        print(f"{name:32}{1e3 * timed(function)[1]:8.2f} ms")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (tails, predict, rest)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()
