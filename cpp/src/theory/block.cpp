@@ -26,10 +26,4 @@ Point Block::uninformed(double pilot_length) const {
   return at(noise);
 }
 
-Eigen::ArrayXd mode_energies(const Matrix<Complex>& basis, const Eigen::ArrayXd& multiplicity) {
-  Eigen::ArrayXd energies = multiplicity;
-  energies.head(basis.cols()) = basis.colwise().squaredNorm().transpose();
-  return energies;
-}
-
 }  // namespace grantfree

@@ -5,6 +5,7 @@
 
 #include "grantfree/prediction.hpp"
 #include "theory/decoupled.hpp"
+#include "theory/dense.hpp"
 
 namespace grantfree {
 
@@ -15,18 +16,18 @@ using Flat = Eigen::VectorXd;
 struct Member {
   Index group;
   Population population;
-  Matrix<Complex> basis;  ///< As in GroupPrediction, before the rotation into modes.
+  Dense basis;  ///< The adjoint of that in GroupPrediction, before the rotation into modes.
 };
 
 /// A member at some noise covariance.
 struct Modes {
   Eigen::ArrayXd snr, multiplicity;  ///< At gain 1.
   Response response;
-  Eigen::MatrixXcd rotation;    ///< From the member's basis to the modes; empty for the identity.
-  Eigen::MatrixXcd directions;  ///< Of the modes in the whitened space; empty for its axes.
+  Dense rotation;    ///< From the member's basis to the modes; empty for the identity.
+  Dense directions;  ///< Of the modes in the whitened space; empty for its axes.
 };
 
-/// A block at the noise covariance S. Matrices are whitened, X -> V X V^H with V S V^H = I, which
+/// A block at the noise covariance S. Matrices are whitened, X -> Z^H X Z with Z^H S Z = I, which
 /// keeps them well conditioned at any SNR. Nothing here depends on the pilot length.
 struct Point {
   /// The next noise covariance of state evolution.
@@ -36,7 +37,7 @@ struct Point {
   /// The log of each member's total SNR: the coordinates by which points are told apart.
   Eigen::ArrayXd levels() const;
 
-  Eigen::MatrixXcd whitener;  ///< V: lower triangular, or just its diagonal.
+  Dense whitener;  ///< Z, upper triangular, in a dense block. A diagonal one has S^-1 in `thermal`.
   std::vector<Modes> members;
   Flat thermal, error;  ///< The receiver's own noise, and the errors of all devices.
   double penalty = 0;   ///< log det S + tr S^-1 - dimensions.
@@ -88,19 +89,12 @@ std::unique_ptr<Block> diagonal_block(std::vector<Member> members, Eigen::ArrayX
                                       const Eigen::ArrayXd& multiplicity);
 
 /// For any covariances: `factors` holds each member's basis in the block's coordinates.
-std::unique_ptr<Block> dense_block(std::vector<Member> members,
-                                   const std::vector<Eigen::MatrixXcd>& factors);
-
-/// The Flat of a dense block.
-Flat flatten(const Eigen::MatrixXcd& matrix);
+std::unique_ptr<Block> dense_block(std::vector<Member> members, std::vector<Dense> factors);
 
 /// The smallest and simplest blocks that the model allows.
 Blocks partition(const Model& model, const PredictionOptions& options = {});
 
 /// All groups in one dense block, whose coordinates are the antennas.
 std::unique_ptr<Block> whole_block(const Model& model, const PredictionOptions& options);
-
-/// The squared norm of each mode's part of the covariance.
-Eigen::ArrayXd mode_energies(const Matrix<Complex>& basis, const Eigen::ArrayXd& multiplicity);
 
 }  // namespace grantfree

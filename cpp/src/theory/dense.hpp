@@ -1,31 +1,70 @@
 #pragma once
 
-#include <Eigen/Core>
+#include <memory>
 
-namespace grantfree::dense {
+#include "kernels/panel.hpp"
 
-// The theory's complex matrix products, kept in one file because each costs seconds to compile.
+namespace grantfree {
 
-using Input = Eigen::Ref<const Eigen::MatrixXcd>;
+/// A complex matrix whose products run on the vector kernels. Copies share their entries, so it is
+/// written only by the code that makes it.
+///
+/// The theory keeps vectors as conjugated rows: a covariance is inner(factor, factor).
+class Dense {
+ public:
+  Dense() = default;
+  /// Zeros.
+  Dense(Index rows, Index cols)
+      : panel_(std::make_shared<kernels::Panel<double>>(rows, cols)), rows_(rows) {}
+  template <class Derived>
+  explicit Dense(const Eigen::MatrixBase<Derived>& source) : Dense(source.rows(), source.cols()) {
+    matrix() = source;
+  }
+  static Dense identity(Index size);
 
-/// a b
-Eigen::MatrixXcd product(const Input& a, const Input& b);
+  Index rows() const { return rows_; }
+  Index cols() const { return panel_->width(); }
+  Eigen::Map<Matrix<Complex>, 0, Eigen::OuterStride<>> matrix() const {
+    return {(*panel_)[0], rows_, cols(), Eigen::OuterStride<>(panel_->from(0).stride / 2)};
+  }
+  operator kernels::Rows<double>() const { return *panel_; }
+
+  Dense top(Index rows) const;
+  /// Row i times weights[i].
+  Dense scaled(const Eigen::ArrayXd& weights) const;
+  Eigen::ArrayXd row_energies() const;
+
+  /// Adds a^H b.
+  void add_inner(const Dense& a, const Dense& b) const;
+
+ private:
+  std::shared_ptr<kernels::Panel<double>> panel_;
+  Index rows_ = 0;
+};
+
+enum class Shape { full, upper_triangular };
+
+/// a b, where b has this shape.
+Dense product(const Dense& a, const Dense& b, Shape shape = Shape::full);
 /// a^H b
-Eigen::MatrixXcd inner(const Input& a, const Input& b);
-/// a b^H, which must be Hermitian.
-Eigen::MatrixXcd outer(const Input& a, const Input& b);
-/// a diag(weights) a^H
-Eigen::MatrixXcd weighted_outer(const Input& a, const Eigen::ArrayXd& weights);
+Dense inner(const Dense& a, const Dense& b, Shape shape = Shape::full);
+/// a b^H
+Dense outer(const Dense& a, const Dense& b);
 
-/// L^-1 b for the Cholesky factor L of a positive definite matrix. If rounding has made that
+/// The upper triangular Z with Z^H covariance Z = I. If rounding has made the covariance
 /// indefinite, its diagonal is raised by as little as mends it.
-Eigen::MatrixXcd whiten(const Input& covariance, const Input& b);
+Dense whitener_of(const Dense& covariance);
 
-/// a rotation = directions diag(power)^1/2, with orthonormal columns in both and falling powers.
+/// inner(rotation, a) = directions.scaled(sqrt(power)), with a unitary rotation, orthonormal
+/// directions and falling powers.
 struct SingularModes {
-  Eigen::MatrixXcd rotation, directions;
+  Dense rotation, directions;
   Eigen::ArrayXd power;
 };
-SingularModes singular_modes(const Input& a);
+SingularModes singular_modes(const Dense& a);
 
-}  // namespace grantfree::dense
+/// A Hermitian matrix as real numbers, Re X + Im X, whose dot product is tr(X Y).
+Eigen::VectorXd flatten(const Dense& hermitian);
+Dense unflatten(const Eigen::VectorXd& flat, Index size);
+
+}  // namespace grantfree

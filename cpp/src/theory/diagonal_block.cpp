@@ -17,7 +17,7 @@ class DiagonalBlock final : public Block {
   Point at(const Flat& noise) const override { return evaluate(root() / noise.array()); }
 
   Point at(const Flat& noise, const Point& from) const override {
-    return evaluate(from.whitener.col(0).array().abs2() * root() / noise.array());
+    return evaluate(from.thermal.array() / noise.array());
   }
 
   Flat derivative(const Point& point, const Flat& change) const override {
@@ -45,7 +45,6 @@ class DiagonalBlock final : public Block {
 
   Point evaluate(const ArrayXd& precision) const {
     Point point;
-    point.whitener = precision.sqrt().matrix();
     point.thermal = root() * precision;
     point.error = Flat::Zero(precision.size());
     point.penalty = (multiplicity_ * (precision - 1 - precision.log())).sum();

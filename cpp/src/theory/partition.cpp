@@ -1,19 +1,19 @@
 #include <algorithm>
+#include <limits>
 #include <numeric>
 
 #include "theory/arguments.hpp"
 #include "theory/block.hpp"
-#include "theory/dense.hpp"
 
 namespace grantfree {
 namespace {
 
 using Eigen::ArrayXd;
-using Eigen::MatrixXcd;
 using Indices = std::vector<Index>;
 
 /// Relative to a covariance, what is smaller than this is its rounding.
 constexpr double rounding = 1e-14;
+constexpr double tiny = std::numeric_limits<double>::min();
 
 class Partition {
  public:
@@ -23,20 +23,19 @@ class Partition {
     std::iota(all_.begin(), all_.end(), 0);
     if (model.isotropic()) return;
     double modes = 0;
-    for (const Index g : all_) modes += isotropic(g) ? model.antennas() : model.factor(g).cols();
+    for (const Index g : all_) modes += rank(g);
     require(modes * model.antennas() <= limits::elements / 20, "the groups have ", modes,
             " modes of ", model.antennas(), " antennas; the limit is ", limits::elements / 20,
             " for their product");
+    const Dense identity = any_isotropic(all_) ? Dense::identity(model.antennas()) : Dense();
+    for (const Index g : all_) {
+      factors_.push_back(isotropic(g) ? identity : Dense(model.factor(g).adjoint()));
+    }
   }
 
   Blocks joint() const {
     Blocks blocks;
-    for (const Indices& groups : components()) {
-      const MatrixXcd span = span_of(groups);
-      auto block = as_diagonal(groups, span);
-      const bool whole = std::ranges::any_of(groups, [&](Index g) { return isotropic(g); });
-      blocks.push_back(block ? std::move(block) : as_dense(groups, whole ? nullptr : &span));
-    }
+    for (const Indices& groups : components()) blocks.push_back(block_of(groups));
     return blocks;
   }
 
@@ -46,7 +45,7 @@ class Partition {
     std::vector<Member> members;
     ArrayXd leak(count), before = ArrayXd::Zero(count), after = before;
     for (const Index g : all_) {
-      members.push_back(member(g, {}));
+      members.push_back(member(g, Dense(0, model_.antennas())));
       leak[g] = members[g].population.energy() / model_.noise_variance() / model_.pilot_length();
     }
     for (Index g = 1; g < count; ++g) {
@@ -60,36 +59,38 @@ class Partition {
     return blocks;
   }
 
-  std::unique_ptr<Block> whole() const { return as_dense(all_, nullptr); }
+  std::unique_ptr<Block> whole() {
+    if (factors_.empty()) factors_.assign(all_.size(), Dense::identity(model_.antennas()));
+    return as_dense(all_, {});
+  }
 
  private:
   bool isotropic(Index g) const { return model_.groups()[g].isotropic(); }
 
-  MatrixXcd factor(Index g) const {
-    if (isotropic(g)) return MatrixXcd::Identity(model_.antennas(), model_.antennas());
-    return model_.factor(g);
+  bool any_isotropic(const Indices& groups) const {
+    return std::ranges::any_of(groups, [&](Index g) { return isotropic(g); });
   }
 
-  Member member(Index g, const MatrixXcd& basis) const {
+  Index rank(Index g) const { return isotropic(g) ? model_.antennas() : model_.factor(g).cols(); }
+
+  Member member(Index g, const Dense& basis) const {
     const Group& group = model_.groups()[g];
     Member member{g, Population(group.devices, group.activity, group.gain), basis};
     if (options_.many_antennas) member.population.reveal_activity();
-    if (basis.size() == 0) member.basis.resize(model_.antennas(), 0);
     return member;
   }
 
   /// Whether the product of two covariances is more than rounding.
   bool overlap(Index g, Index h) const {
     const auto unit = [&](Index group) {
-      MatrixXcd scaled = factor(group);
-      scaled *= scaled.colwise().norm().eval().asDiagonal();
-      return scaled.stableNormalized();
+      const ArrayXd energies = factors_[group].row_energies();
+      return factors_[group].scaled(energies.sqrt() / (energies.sum() + tiny));
     };
-    return dense::inner(unit(g), unit(h)).norm() > rounding;
+    return outer(unit(g), unit(h)).row_energies().sum() > rounding * rounding;
   }
 
   std::vector<Indices> components() const {
-    if (std::ranges::any_of(all_, [&](Index g) { return isotropic(g); })) return {all_};
+    if (any_isotropic(all_)) return {all_};
     std::vector<Indices> sets;
     for (const Index g : all_) {
       Indices merged;
@@ -104,62 +105,82 @@ class Partition {
     return sets;
   }
 
-  /// Orthonormal columns that span the correlated groups, by Gram-Schmidt on their eigenvectors.
-  MatrixXcd span_of(const Indices& groups) const {
-    const Index antennas = model_.antennas();
-    MatrixXcd span(antennas, model_.isotropic() ? 0 : antennas);
-    Index size = 0;
-    for (const Index g : groups) {
-      const Matrix<Complex>& columns = model_.factor(g);
-      for (Index j = 0; j < columns.cols() && size < antennas; ++j) {
-        auto column = span.col(size) = columns.col(j);
-        for (int pass = 0; pass < 2; ++pass) {
-          for (const auto& old : span.leftCols(size).colwise()) column -= old.dot(column) * old;
-        }
-        if (column.norm() > 1e-12 * columns.col(0).norm()) span.col(size++).normalize();
+  /// Adds orthonormal rows to the first `size` of `span` until they span the factor's.
+  static void extend(const Dense& span, Index& size, const Dense& factor) {
+    const double negligible = 1e-12 * factor.matrix().row(0).norm();
+    for (Index j = 0; j < factor.rows() && size < span.rows(); ++j) {
+      const Dense row(factor.matrix().row(j)), old = span.top(size);
+      for (int pass = 0; pass < 2 && size > 0; ++pass) {
+        row.matrix() -= product(outer(row, old), old).matrix();
       }
+      const double norm = row.matrix().norm();
+      if (norm > negligible) span.matrix().row(size++) = row.matrix() * (1 / norm);
     }
-    return span.leftCols(size);
   }
 
-  /// Null unless every covariance is diagonal in `span`.
-  std::unique_ptr<Block> as_diagonal(const Indices& groups, const MatrixXcd& span) const {
-    const Index size = span.cols(), rest = model_.antennas() - size;
-    ArrayXd multiplicity = ArrayXd::Ones(size + (rest > 0));
-    multiplicity.tail(multiplicity.size() - size) = rest;
-    Eigen::ArrayXXd strengths = Eigen::ArrayXXd::Ones(multiplicity.size(), std::ssize(groups));
-    std::vector<MatrixXcd> bases;
+  /// The variances along the rows of `span`, or nothing unless those are eigenvectors.
+  static std::optional<ArrayXd> eigenvalues(const Dense& factor, const Dense& span) {
+    if (span.rows() == 0) return ArrayXd();
+    const Dense local = outer(span, factor), covariance = outer(local, local);
+    const ArrayXd values = local.row_energies();
+    covariance.matrix().diagonal().setZero();
+    covariance.matrix() *= 1 / (values.maxCoeff() + tiny);
+    if (covariance.matrix().cwiseAbs2().maxCoeff() > rounding * rounding) return {};
+    return values;
+  }
+
+  std::unique_ptr<Block> block_of(const Indices& groups) const {
+    const Index antennas = model_.antennas();
+    Index modes = 0, size = 0;
+    for (const Index g : groups) modes += rank(g);
+    const Dense span(model_.isotropic() ? 0 : std::min(modes, antennas), antennas);
+    std::vector<ArrayXd> spectra;
+    bool diagonal = true;
     for (const Index g : groups) {
-      auto strength = strengths.col(std::ssize(bases));
-      MatrixXcd& basis = bases.emplace_back(span);
+      ArrayXd& spectrum = spectra.emplace_back();
       if (isotropic(g)) continue;
-      strength = 0;
-      if (size > 0) {
-        const MatrixXcd local = dense::inner(span, factor(g));
-        MatrixXcd covariance = dense::outer(local, local);
-        strength.head(size) = covariance.diagonal().real();
-        covariance.diagonal().setZero();
-        if (covariance.cwiseAbs().maxCoeff() > rounding * strength.maxCoeff()) return nullptr;
-      }
-      basis.conservativeResizeLike(MatrixXcd::Zero(span.rows(), strength.size()));
-      basis *= strength.sqrt().matrix().asDiagonal();
+      extend(span, size, factors_[g]);
+      if (!diagonal) continue;
+      const auto values = eigenvalues(factors_[g], span.top(size));
+      diagonal = values.has_value();
+      if (!diagonal && modes >= antennas) return as_dense(groups, {});
+      if (values) spectrum = *values;
     }
+    return diagonal ? as_diagonal(groups, span.top(size), spectra)
+                    : as_dense(groups, span.top(size));
+  }
+
+  std::unique_ptr<Block> as_diagonal(const Indices& groups, const Dense& span,
+                                     const std::vector<ArrayXd>& spectra) const {
+    // One last mode stands for all directions that only isotropic groups reach.
+    const Index size = span.rows(), rest = model_.antennas() - size;
+    ArrayXd multiplicity = ArrayXd::Ones(size + (rest > 0 && (size == 0 || any_isotropic(groups))));
+    multiplicity.tail(multiplicity.size() - size) = rest;
+    Eigen::ArrayXXd strengths = Eigen::ArrayXXd::Zero(multiplicity.size(), std::ssize(groups));
     std::vector<Member> members;
-    for (const Index g : groups) members.push_back(member(g, bases[members.size()]));
+    for (const Index g : groups) {
+      const ArrayXd& spectrum = spectra[members.size()];
+      auto strength = strengths.col(std::ssize(members));
+      strength.head(spectrum.size()) = spectrum;
+      if (isotropic(g)) strength = 1;
+      const Dense basis = isotropic(g) ? span : Dense(strength.size(), span.cols());
+      if (!isotropic(g)) basis.top(size).matrix() = span.scaled(strength.sqrt()).matrix();
+      members.push_back(member(g, basis));
+    }
     return diagonal_block(std::move(members), strengths / model_.noise_variance(), multiplicity);
   }
 
-  /// In the coordinates of `span`, or of the antennas if that is null.
-  std::unique_ptr<Block> as_dense(const Indices& groups, const MatrixXcd* span) const {
+  /// In the coordinates of `span`, or of the antennas if that is empty.
+  std::unique_ptr<Block> as_dense(const Indices& groups, const Dense& span) const {
+    const double unit = 1 / std::sqrt(model_.noise_variance());
     std::vector<Member> members;
-    std::vector<MatrixXcd> factors;
+    std::vector<Dense> factors;
     for (const Index g : groups) {
-      const MatrixXcd basis = factor(g);
-      members.push_back(member(g, basis));
-      factors.push_back(span == nullptr ? basis : dense::inner(*span, basis));
-      factors.back() *= 1 / std::sqrt(model_.noise_variance());
+      members.push_back(member(g, factors_[g]));
+      const Dense local = span.rows() == 0 ? factors_[g] : outer(factors_[g], span);
+      factors.push_back(local.scaled(ArrayXd::Constant(local.rows(), unit)));
     }
-    return dense_block(std::move(members), factors);
+    return dense_block(std::move(members), std::move(factors));
   }
 
   /// One group in its dominant subspace, against the noise `white` plus each correlated group's
@@ -170,26 +191,26 @@ class Partition {
                             ArrayXd::Constant(1, 1 / (white * model_.noise_variance())),
                             ArrayXd::Constant(1, model_.antennas()));
     }
-    MatrixXcd basis = factor(member.group);
-    const ArrayXd energies = basis.colwise().squaredNorm().transpose();
+    const Dense& factor = factors_[member.group];
+    const ArrayXd energies = factor.row_energies();
     Index rank = energies.size();
     const double spare = isotropic(member.group) ? 0 : 1 - options_.subspace_energy;
     while (rank > 1 && energies.tail(energies.size() - rank + 1).sum() < spare * energies.sum()) {
       --rank;
     }
-    MatrixXcd subspace = basis.leftCols(rank);
-    for (auto column : subspace.colwise()) column.stableNormalize();
+    const Dense kept = factor.top(rank), subspace = kept.scaled((energies + tiny).rsqrt());
 
-    MatrixXcd noise = white * MatrixXcd::Identity(rank, rank);
+    const Dense noise(rank, rank);
+    noise.matrix().diagonal().setConstant(white);
     for (const Index other : all_) {
       if (other == member.group || isotropic(other)) continue;
-      const MatrixXcd seen = dense::inner(subspace, factor(other));
-      noise += leak[other] * dense::outer(seen, seen);
+      const Dense seen = outer(factors_[other], subspace);
+      noise.add_inner(seen, seen.scaled(ArrayXd::Constant(seen.rows(), leak[other])));
     }
-    const MatrixXcd whitened = dense::whiten(noise, dense::inner(subspace, basis.leftCols(rank)));
-    const auto [rotation, directions, snr] = dense::singular_modes(whitened);
-    basis.leftCols(rank) = dense::product(basis.leftCols(rank), rotation);
-    member.basis = basis;
+    const auto [rotation, directions, snr] =
+        singular_modes(whitener_of(noise).scaled(energies.sqrt()));
+    member.basis = factor.scaled(ArrayXd::Ones(factor.rows()));
+    member.basis.top(rank).matrix() = inner(rotation, kept).matrix();
     ArrayXd strength = ArrayXd::Zero(energies.size());
     strength.head(rank) = snr / model_.noise_variance();
     return diagonal_block({std::move(member)}, strength, ArrayXd::Ones(strength.size()));
@@ -198,6 +219,7 @@ class Partition {
   const Model& model_;
   const PredictionOptions& options_;
   Indices all_;
+  std::vector<Dense> factors_;  // None if the whole model is isotropic.
 };
 
 }  // namespace

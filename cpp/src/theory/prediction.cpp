@@ -84,7 +84,7 @@ Trajectory state_evolution(const Model& model, Index iterations, bool informed,
   for (const auto& block : blocks) {
     for (const Member& member : block->members()) {
       const bool isotropic = model.groups()[member.group].isotropic();
-      const double power = isotropic ? 1 : member.basis.squaredNorm() / model.antennas();
+      const double power = isotropic ? 1 : member.basis.row_energies().sum() / model.antennas();
       if (!informed) noise += member.population.energy() * power / length;
     }
   }
@@ -147,7 +147,8 @@ double free_entropy(const Model& model, const Matrix<Complex>& noise_covariance,
   for (const double value : solver.values()) {
     require_noise("an eigenvalue of noise_covariance over noise_variance", value);
   }
-  const Point point = whole_block(model, with_many_antennas(many_antennas))->at(flatten(noise));
+  const Point point =
+      whole_block(model, with_many_antennas(many_antennas))->at(flatten(Dense(noise)));
   return point.free_entropy(model.pilot_length()) / model.devices();
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "theory/arguments.hpp"
-#include "theory/dense.hpp"
 
 namespace grantfree {
 namespace {
@@ -20,7 +19,9 @@ void add_covariance(const GroupPrediction& group, const ArrayXd& variances,
   const double rest = variances.size() > columns ? variances[columns] : 0;
   total.diagonal().array() += rest;
   if (columns == 0) return;
-  total += dense::weighted_outer(Eigen::MatrixXcd(group.basis), variances.head(columns) - rest);
+  const Dense modes(group.basis.adjoint());
+  const Dense part = inner(modes, modes.scaled(variances.head(columns) - rest));
+  total += 0.5 * (part.matrix() + part.matrix().adjoint());
 }
 
 /// Fills in the errors of a group whose devices and modes are set. Returns the traces of the error
@@ -35,7 +36,8 @@ std::pair<double, double> score(GroupPrediction& group, const Population& popula
     group.mode_channel_error.array() +=
         share * devices / group.devices * gain / (1 + gain * group.snr.array());
   }
-  const ArrayXd energies = mode_energies(group.basis, group.multiplicity);
+  ArrayXd energies = group.multiplicity;
+  energies.head(group.basis.cols()) = group.basis.colwise().squaredNorm().transpose();
   const double error = (energies * response.error).sum();
   const double energy = population.energy() * energies.sum();
   group.nmse = ratio(error, energy);
@@ -69,10 +71,9 @@ Prediction report(const Model& model, const Blocks& blocks,
       group.gain = source.gain;
       group.snr = modes.snr;
       group.multiplicity = modes.multiplicity;
-      group.basis = member.basis;
-      if (modes.rotation.size() > 0) {
-        group.basis = dense::product(Eigen::MatrixXcd(member.basis), modes.rotation);
-      }
+      const Dense basis =
+          modes.rotation.rows() > 0 ? inner(modes.rotation, member.basis) : member.basis;
+      group.basis = basis.matrix().adjoint();
       const auto [error, energy] = score(group, member.population, modes.response);
       total_error += error;
       total_energy += energy;

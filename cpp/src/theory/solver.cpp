@@ -12,7 +12,7 @@ using Eigen::ArrayXd;
 
 // All are relative changes of the noise covariance.
 constexpr double widest_step = 0.4;
-constexpr double tolerance = 1e-9;
+constexpr double tolerance = 1e-8;
 constexpr double quadrature_error = 1e-12;
 
 ArrayXd newton_components(const Lanczos& recursion) {
