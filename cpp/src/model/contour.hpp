@@ -63,7 +63,7 @@ struct Hyperbola {
       const double sinh = (e - 1 / e) / 2, cosh = (e + 1 / e) / 2;
       const Complex term =
           add(width * Complex(bend * (cosh - 1), sinh), Complex(bend * sinh, cosh));
-      if (!(std::norm(term) > 1e-29)) return;
+      if (!(std::norm(term) > 1e-27)) return;
       e *= growth;
     }
   }

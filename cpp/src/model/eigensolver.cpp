@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "model/contour.hpp"
+
 namespace grantfree {
 
 Eigensolver::Eigensolver(Index size)
@@ -33,7 +35,13 @@ void Eigensolver::compute(const Input& hermitian) {
     v = packed.col(k).tail(length);
     v[0] = 1;
     const Complex h = std::conj(reduction_.coefficient(k));
-    for (auto column : vectors_.bottomRows(length).colwise()) column -= (h * v.dot(column)) * v;
+    for (Index j = 0; j < size; ++j) {
+      Complex* column = &vectors_(k + 1, j);
+      Complex overlap = 0;
+      for (Index i = 0; i < length; ++i) overlap += times(std::conj(v[i]), column[i]);
+      overlap = times(h, overlap);
+      for (Index i = 0; i < length; ++i) column[i] -= times(overlap, v[i]);
+    }
   }
 }
 

@@ -76,9 +76,11 @@ Solution solve(const Block& block, double pilot_length, Point point, bool follow
     }
 
     // Solving more exactly than the linearisation holds, or than is asked for, would be wasted.
-    const double accuracy = std::clamp(std::max(change, 0.1 * tolerance / change), 1e-5, 0.03);
+    const double accuracy = std::clamp(std::max(change, tolerance * gap / change / 3), 1e-5, 0.03);
     const Lanczos recursion = linearise(block, point, pilot_length, residual, accuracy);
-    gap = (1 - recursion.values()).abs().minCoeff();
+    // A small residual may have no part along the slowest direction, which is still there.
+    const double seen = (1 - recursion.values()).abs().minCoeff();
+    gap = change < 1e-5 && gap > 0 ? std::min(seen, 2 * gap) : seen;
     Flat step = follow_recursion
                     ? iterated_step(block, recursion, trust * residual.norm() / change, trust)
                     : recursion.combine(newton_components(recursion));
