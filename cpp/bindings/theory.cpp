@@ -67,6 +67,7 @@ void bind_predictions(py::module_& module) {
          Field{"mode_channel_error", &G::mode_channel_error}, Field{"basis", &G::basis})
       .def("missed_detection", &G::missed_detection, Unlocked())
       .def("false_alarm", &G::false_alarm, Unlocked())
+      .def("least_error_threshold", &G::least_error_threshold)
       .def("threshold_for", &G::threshold_for, Unlocked())
       .def("missed_detection_per_device", &G::missed_detection_per_device, Unlocked())
       .def("false_alarm_per_device", &G::false_alarm_per_device, Unlocked())
@@ -134,9 +135,10 @@ void bind_phases(py::module_& module) {
   module.def(
       "dimension",
       [](const Model& model, int parameter, Target missed_detection, Target false_alarm,
-         Target channel_error, const PredictionOptions& options) {
-        const Dimensioning d = dimension(model, Parameter(parameter),
-                                         {missed_detection, false_alarm, channel_error}, options);
+         Target channel_error, const PredictionOptions& options, bool symbol_power) {
+        const Dimensioning d =
+            dimension(model, Parameter(parameter), {missed_detection, false_alarm, channel_error},
+                      {options, symbol_power});
         return std::tuple(d.feasible, d.value, d.limiting_group, d.limiting_target, d.reason,
                           d.converged, d.prediction, d.thresholds);
       },

@@ -15,6 +15,11 @@ struct Targets {
   std::optional<double> channel_error;  ///< Bounds GroupPrediction::channel_nmse.
 };
 
+struct DimensionOptions : PredictionOptions {
+  /// Whether the power is fixed per pilot symbol, so that the gains grow with the pilot length.
+  bool symbol_power = false;
+};
+
 /// If nothing is feasible, the fields describe the most favourable value that was tried.
 struct Dimensioning {
   bool feasible;
@@ -31,6 +36,6 @@ struct Dimensioning {
 /// The least pilot length, power or number of antennas, or the greatest activity, that meets the
 /// targets. The search starts at the model's own value.
 GRANTFREE_API Dimensioning dimension(const Model& model, Parameter parameter,
-                                     const Targets& targets, const PredictionOptions& options = {});
+                                     const Targets& targets, const DimensionOptions& options = {});
 
 }  // namespace grantfree

@@ -35,6 +35,7 @@ struct GRANTFREE_API GroupPrediction {
 
   double missed_detection(Threshold threshold = {}) const;
   double false_alarm(Threshold threshold = {}) const;
+  double least_error_threshold() const;
   /// The one threshold that gives the group this false-alarm rate, in [0, 1].
   double threshold_for(double false_alarm) const;
   Roc roc(const Vector<double>& false_alarms) const;

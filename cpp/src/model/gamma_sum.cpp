@@ -68,13 +68,16 @@ LogLaw incomplete_gamma(double weight, double k, double x) {
 /// Far below every weight, P(Q <= x) = prod (x / weight)^shape / Gamma(1 + sum of shapes).
 LogLaw near_zero(const GammaSum& sum, double shape, double x) {
   const double log_x = std::log(x);
-  double log_density = log_gamma_kernel(shape, 1) + 1;
-  if (x == 0 && shape != 1) return {-infinity, 0, shape < 1 ? infinity : -infinity};
+  double log_weights = 0;
   for (std::size_t i = 0; i < sum.weights.size(); ++i) {
-    if (sum.weights[i] > 0) log_density -= sum.shape(i) * std::log(sum.weights[i]);
+    if (sum.weights[i] > 0) log_weights += sum.shape(i) * std::log(sum.weights[i]);
   }
-  if (shape != 1) log_density += (shape - 1) * log_x;
-  return from_tail(false, log_density + log_x - std::log(shape), log_density);
+  // 1 + shape would round a tiny shape away.
+  const double log_factorial = shape < 1e-5 ? shape * (pi * pi / 12 * shape - std::numbers::egamma)
+                                            : std::log(shape) - log_gamma_kernel(shape, 1) - 1;
+  const double constant = -log_weights - log_factorial;
+  return from_tail(false, constant + shape * log_x,
+                   constant + std::log(shape) + (shape == 1 ? 0 : (shape - 1) * log_x));
 }
 
 /// One tail as the integral of exp(phi), phi(s) = -sum k log(1 - w s) - s x - log(+-s), along a
@@ -83,7 +86,11 @@ LogLaw near_zero(const GammaSum& sum, double shape, double x) {
 class TailIntegral {
  public:
   TailIntegral(const GammaSum& sum, const Summary& summary, double x, bool upper)
-      : sum_(sum), unit_(summary.largest), x_(x / unit_), sign_(upper ? 1 : -1) {
+      : sum_(sum),
+        unit_(summary.largest),
+        x_(x / unit_),
+        sign_(upper ? 1 : -1),
+        faint_(upper && summary.shape < 1e-3) {
     const double low =
         std::log(upper ? summary.leading_shape / (1 + x_) : x_ / (summary.shape + 1));
     const double high = std::log(upper ? summary.shape : x_);
@@ -93,24 +100,29 @@ class TailIntegral {
   LogLaw evaluate() const {
     // The nodes must resolve the Gaussian around the saddle and the nearest singularity.
     const Hyperbola path{1 / std::max(std::sqrt(curvature_), rate(unit_)), 0.4};
-    double size = 0.5, tail = 0.5, density = 0.5;
+    const double log_product = log_product_at_saddle();
+    double tail = share(log_product).real() / 2, size = tail, density = tail;
     for (int level = 0; level < Hyperbola::levels; ++level) {
       const double coarse = tail;
       path.refine(level, [&](Complex z, Complex direction) {
-        const Complex term = times(integrand(z), direction);
+        const Complex change = log_product_change(z);
+        const Complex whole = times(exponential(change - decay_ * z), direction);
+        const Complex term = times(whole, share(log_product + change));
         const double tail_term = over(term, 1.0 + sign_ * z).imag();
         tail += tail_term;
         size += std::abs(tail_term);
         density += term.imag();
-        return term;
+        return whole;
       });
       if (level == 0 || std::abs(tail - 2 * coarse) > 1e-7 * tail + 1e-14 * size) continue;
       if (size > 1e6 * tail) break;
-      const double scale = log_height() + std::log(Hyperbola::step(level) * path.width / pi);
+      const double scale =
+          log_product - sign_ * decay_ + std::log(Hyperbola::step(level) * path.width / pi);
       const double log_saddle = -std::log(sign_ > 0 ? 1 + v_ : v_) - std::log(unit_);
       return from_tail(sign_ > 0, scale + std::log(tail), scale + std::log(density) + log_saddle);
     }
-    throw std::runtime_error("a chi-square tail lost its accuracy; expected larger dof");
+    throw std::runtime_error(
+        "a chi-square tail lost its accuracy; expected a dof above 1e-5 for the largest weight");
   }
 
  private:
@@ -138,8 +150,9 @@ class TailIntegral {
     return {sign_ * value, sign_ * slope, tolerance};
   }
 
-  double log_height() const {
-    double total = -sign_ * decay_;
+  /// Of prod (1 - w s)^-k.
+  double log_product_at_saddle() const {
+    double total = 0;
     for (std::size_t i = 0; i < sum_.weights.size(); ++i) {
       const double weight = sum_.weights[i];
       total += sign_ * sum_.shape(i) * std::log1p(sign_ > 0 ? rate(weight) : weight / unit_ / v_);
@@ -147,17 +160,25 @@ class TailIntegral {
     return total;
   }
 
-  /// Without the pole, relative to the saddle.
-  Complex integrand(Complex z) const {
+  Complex log_product_change(Complex z) const {
     LogProduct product;
     for (std::size_t i = 0; i < sum_.weights.size(); ++i) {
       product.add(-rate(sum_.weights[i]) * std::conj(z), sum_.shape(i));
     }
-    return exponential(-std::conj(product.total()) - decay_ * z);
+    return -std::conj(product.total());
+  }
+
+  /// Tiny shapes leave a product so near 1 that the integral cancels. The 1 integrates to zero, so
+  /// only this share of the product is kept: 1 - exp(-log_product).
+  Complex share(Complex log_product) const {
+    if (!faint_) return 1;
+    return 2.0 * std::exp(-log_product / 2.0) * std::sinh(log_product / 2.0);
   }
 
   const GammaSum& sum_;
-  double unit_, x_, sign_, v_ = 0, decay_ = 0, curvature_ = 0;
+  double unit_, x_, sign_;
+  bool faint_;
+  double v_ = 0, decay_ = 0, curvature_ = 0;
 };
 
 LogLaw log_law(const GammaSum& sum, const Summary& summary, double x) {

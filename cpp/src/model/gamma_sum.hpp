@@ -21,7 +21,8 @@ struct LogLaw {
   double cdf, sf, pdf;
 };
 
-/// Throws std::runtime_error rather than lose digits, which takes a shape below about 1e-6.
+/// Throws std::runtime_error rather than lose digits, which takes a shape below about 1e-6 on
+/// the largest weight beside ordinary shapes on others.
 LogLaw log_law(const GammaSum& sum, double x);
 
 /// The x with P(Q <= x) = probability.

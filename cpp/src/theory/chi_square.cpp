@@ -26,7 +26,7 @@ GeneralizedChiSquare::GeneralizedChiSquare(const Vector<double>& weights, const 
   require(dof.size() == 1 || dof.size() == weights.size(), "dof has ", dof.size(),
           " values; expected 1 or one for each of ", weights.size(), " weights");
   for (const double weight : weights) require_within("a value of weights", weight, 1e-300, 1e300);
-  for (const double value : dof) require_within("a value of dof", value, 1e-300, 1e12);
+  for (const double value : dof) require_within("a value of dof", value, 1e-30, 1e12);
 }
 
 double GeneralizedChiSquare::cdf(double x) const { return std::exp(logcdf(x)); }

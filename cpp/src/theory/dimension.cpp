@@ -26,18 +26,21 @@ struct Trial {
 class Search {
  public:
   Search(const Model& model, Parameter parameter, const Targets& targets,
-         const PredictionOptions& options)
+         const DimensionOptions& options)
       : model_(model), parameter_(parameter), targets_(targets), options_(options) {
     const double snr = std::max(largest_snr(model), 1e-80);
     switch (parameter) {
       case Parameter::pilot_length:
         cheapest_ = 1, richest_ = limits::pilot_length;
+        if (growing_gains()) {
+          richest_ = within(std::max(1e15 / snr, 1.0) * model.pilot_length(), 1, richest_);
+        }
         break;
       case Parameter::antennas:
         cheapest_ = 1, richest_ = model.isotropic() ? limits::antennas : model.antennas();
         break;
       case Parameter::power:
-        cheapest_ = 1e-12 / snr, richest_ = std::max(1e12 / snr, 1.0);
+        cheapest_ = std::min(1e-12 / snr, 1.0), richest_ = std::max(1e12 / snr, 1.0);
         break;
       case Parameter::activity:
         cheapest_ = 1, richest_ = 1e-12;
@@ -66,20 +69,24 @@ class Search {
     return parameter_ == Parameter::pilot_length || parameter_ == Parameter::antennas;
   }
 
+  bool growing_gains() const {
+    return options_.symbol_power && parameter_ == Parameter::pilot_length;
+  }
+
   double within(double value, double a, double b) const {
     return std::clamp(whole() ? std::floor(value) : value, std::min(a, b), std::max(a, b));
   }
 
   Trial judge(double value) const {
-    const Model model = vary(model_, parameter_, value);
+    Model model = vary(model_, parameter_, value);
+    if (growing_gains()) model = vary(model, Parameter::power, value / model_.pilot_length());
     Trial trial{value, model, predict(model, options_)};
     trial.thresholds.resize(std::ssize(model.groups()));
     const bool both = targets_.missed_detection && targets_.false_alarm;
     for (Index g = 0; g < trial.thresholds.size(); ++g) {
       const GroupPrediction& group = trial.prediction.groups[g];
       const double threshold = trial.thresholds[g] =
-          both ? group.threshold_for(*targets_.false_alarm)
-               : std::log1p(-group.activity) - std::log(group.activity);
+          both ? group.threshold_for(*targets_.false_alarm) : group.least_error_threshold();
       const auto compare = [&](const char* name, double figure, double target) {
         // A group that never transmits has nothing to detect or estimate.
         if (group.activity == 0) figure = 0;
@@ -132,7 +139,7 @@ class Search {
     reason << opening << name_of(parameter_) << " = ";
     if (whole()) reason.precision(10);
     reason << limit.value;
-    reason.precision(4);
+    reason.precision(whole() || !result.meets() ? 4 : 8);
     reason << ", group " << limit.group << " has " << limit.name << " " << limit.figure
            << " against the target " << limit.target;
     if (!result.meets()) reason << "; " << obstacle(result);
@@ -147,14 +154,14 @@ class Search {
   const Model& model_;
   Parameter parameter_;
   const Targets& targets_;
-  const PredictionOptions& options_;
+  const DimensionOptions& options_;
   double cheapest_ = 0, richest_ = 0;
 };
 
 }  // namespace
 
 Dimensioning dimension(const Model& model, Parameter parameter, const Targets& targets,
-                       const PredictionOptions& options) {
+                       const DimensionOptions& options) {
   require(targets.missed_detection || targets.false_alarm || targets.channel_error,
           "there is no target; expected missed_detection, false_alarm or channel_error");
   for (const auto& [name, target] : {std::pair{"missed_detection", targets.missed_detection},

@@ -99,7 +99,7 @@ class GainSweep {
 class Rates {
  public:
   explicit Rates(const GroupPrediction& group)
-      : activity_(group.activity), statistic_(group), sweep_(group.gain) {}
+      : least_error_(group.least_error_threshold()), statistic_(group), sweep_(group.gain) {}
 
   Vector<double> missed_detection(GroupPrediction::Threshold threshold) {
     return probabilities(&Statistic::log_missed_detection, threshold);
@@ -141,7 +141,7 @@ class Rates {
  private:
   Vector<double> probabilities(double (Statistic::*log_rate)(double, double),
                                GroupPrediction::Threshold given) {
-    const double threshold = given.value_or(std::log1p(-activity_) - std::log(activity_));
+    const double threshold = given.value_or(least_error_);
     require(!std::isnan(threshold), "threshold is nan; expected a number");
     // The floor is below every double, and keeps a rate of zero smooth.
     const Vector<double> logs = sweep_(
@@ -149,7 +149,7 @@ class Rates {
     return logs.unaryExpr([](double value) { return std::exp(std::min(value, 0.0)); });
   }
 
-  double activity_;
+  double least_error_;
   Statistic statistic_;
   GainSweep sweep_;
 };
@@ -166,6 +166,10 @@ double GroupPrediction::missed_detection(Threshold threshold) const {
 
 double GroupPrediction::false_alarm(Threshold threshold) const {
   return Rates(*this).false_alarm(threshold).mean();
+}
+
+double GroupPrediction::least_error_threshold() const {
+  return std::log1p(-activity) - std::log(activity);
 }
 
 double GroupPrediction::threshold_for(double false_alarm) const {

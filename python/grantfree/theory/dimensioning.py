@@ -50,6 +50,7 @@ def dimension(
     missed_detection: float | None = None,
     false_alarm: float | None = None,
     channel_error: float | None = None,
+    symbol_power: bool = False,
     estimator: str = "amp",
     per_group: bool = False,
     subspace_energy: float = 1.0,
@@ -59,7 +60,8 @@ def dimension(
 
     The targets bound every group's average. With both error rates, each group takes the threshold
     that meets `false_alarm`; with one, the threshold of least error. `channel_error` bounds
-    `channel_nmse`. Parameters mean what they do in `phase_diagram`, and options as in `predict`.
+    `channel_nmse`. With `symbol_power`, the gains grow in proportion to the pilot length.
+    Parameters mean what they do in `phase_diagram`, and the other options are those of `predict`.
     """
     feasible, value, group, target, reason, converged, prediction, thresholds = theory.dimension(
         native(model),
@@ -68,6 +70,7 @@ def dimension(
         _target("false_alarm", false_alarm),
         _target("channel_error", channel_error),
         options(estimator, per_group, subspace_energy, many_antennas),
+        bool(symbol_power),
     )
     warn_unless(converged)
     if parameter in ("pilot_length", "antennas"):

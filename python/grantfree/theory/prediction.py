@@ -1,5 +1,6 @@
 """What the theory says about a model at one fixed point."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _arguments
 from .._core import theory
+from .._tables import Table
 from ..model import Model
 from ._native import Reals, decibels, vector
 
@@ -26,8 +28,8 @@ class GroupPrediction:
     """What the devices of one group see. Figures average over them unless `per_device`.
 
     A device is declared active when its log-likelihood ratio, without the prior odds, exceeds
-    `threshold`; the default is that of least error, log((1 - activity) / activity). An array of
-    thresholds or rates gives an array of its shape, and `per_device` adds an axis (devices,).
+    `threshold`; the default is `least_error_threshold`, log((1 - activity) / activity). An array
+    of thresholds or rates gives an array of its shape, and `per_device` adds an axis (devices,).
     """
 
     _native: theory.GroupPrediction
@@ -52,7 +54,11 @@ class GroupPrediction:
     def mode_snr(self) -> Reals:
         """The eigenvalues of the covariance against the equivalent noise at the mean gain."""
         modes = np.repeat(self._native.snr, self._native.multiplicity.astype(int))
-        return np.sort(modes[modes > 0])[::-1] * self._native.gain.mean()
+        return np.sort(modes[modes > 0])[::-1] * float(self._native.gain.mean())
+
+    @property
+    def least_error_threshold(self) -> float:
+        return self._native.least_error_threshold()
 
     def missed_detection(self, threshold: ArrayLike | None = None, per_device: bool = False) -> Any:
         native = self._native
@@ -134,14 +140,38 @@ class Prediction:
         names = [group.name for group in self.model.groups]
         return tuple(map(GroupPrediction, self._native.groups, names))
 
-    def __repr__(self) -> str:
+    def table(self, thresholds: Iterable[float]) -> Table:
+        """A row for as many groups as there are thresholds."""
         flags = ", unstable" * (not self.stable) + ", NOT CONVERGED" * (not self.converged)
-        head = (
+        title = (
             f"Prediction(nmse={decibels(self.nmse):.2f} dB, noise={self.noise:.4g}, "
             f"free_entropy={self.free_entropy:.6g}{flags})"
         )
-        rest = [f"and {len(self.groups) - 20} more groups"] if len(self.groups) > 20 else []
-        return "\n  ".join([head, *map(repr, self.groups[:20]), *rest])
+        header = ["group", "NMSE dB", "channel dB", "missed detection", "false alarm", "threshold"]
+        rows = [
+            [
+                name,
+                f"{decibels(group.nmse):.2f}",
+                f"{decibels(group.channel_nmse):.2f}",
+                f"{group.missed_detection(threshold):.3g}",
+                f"{group.false_alarm(threshold):.3g}",
+                f"{threshold:.4g}",
+            ]
+            for name, group, threshold in zip(
+                self.model.names, self.groups, thresholds, strict=False
+            )
+        ]
+        rest = len(self.groups) - len(rows)
+        return Table(title, header, rows, [f"and {rest} more groups"] if rest else [])
+
+    def __repr__(self) -> str:
+        return self._summary().text()
+
+    def _repr_html_(self) -> str:
+        return self._summary().html()
+
+    def _summary(self) -> Table:
+        return self.table(group.least_error_threshold for group in self.groups[:20])
 
 
 def _each(function: Any, name: str, values: ArrayLike | None) -> Any:
