@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from .. import __version__
-from . import detect, simulate, theory
+from . import detect, figures, simulate, theory
 
 
 class _Parser(argparse.ArgumentParser):
@@ -21,7 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=f"grantfree {__version__}")
     parser.add_argument("--cmake-dir", action="store_true", help="print where the CMake config is")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for module in (detect, simulate, theory):
+    for module in (detect, simulate, theory, figures):
         module.add_parsers(subparsers)
     arguments = parser.parse_args(argv)
     if arguments.cmake_dir:

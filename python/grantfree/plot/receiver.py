@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import SymmetricalLogLocator
 from numpy.typing import ArrayLike
 
 from .. import _arguments, theory
@@ -48,5 +49,7 @@ def llr(found: Detection, active: ArrayLike | None = None, *, ax: Axes | None = 
         devices, label = np.flatnonzero(chosen), f"{name} ({chosen.sum()})"
         ax.plot(devices, found.llr[devices], marker, color=shade, markersize=size, label=label)
     ax.set_yscale("symlog", linthresh=10)
-    ax.margins(y=0.15)
+    ax.yaxis.set_major_locator(SymmetricalLogLocator(base=10, linthresh=10, subs=(1, 3)))
+    ax.yaxis.set_major_formatter("{x:g}")
+    ax.margins(y=0.2)
     return style.legend(ax, ncols=2, loc="upper center")

@@ -48,7 +48,9 @@ def line(index: int) -> dict[str, Any]:
 
 def points(index: int) -> dict[str, Any]:
     marker = _MARKERS[index % len(_MARKERS)]
-    return {"color": colour(index), "marker": marker, "linestyle": "none", "markersize": 4.5}
+    # Every other marker is large and hollow, so that equal results do not hide each other.
+    look = {"markersize": 7.5, "markerfacecolor": "none"} if index % 2 else {"markersize": 4.5}
+    return {"color": colour(index), "marker": marker, "linestyle": "none", **look}
 
 
 def axis_label(parameter: str) -> str:

@@ -1,7 +1,7 @@
 """Plots of simulated points, with their 95 % intervals, beside the theory's lines."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,13 @@ from ..simulation.printing import describe, label
 from . import style
 from .style import decibels
 
+_BOUND: dict[str, Any] = {"marker": r"$\downarrow$", "linestyle": "none", "markersize": 9}
+_THEORIES: list[tuple[str, str, dict[str, Any]]] = [
+    ("AMP, theory", "-", {}),
+    ("AMP per group, theory", ":", {"per_group": True}),
+    ("Bayes optimum, theory", "--", {"estimator": "bayes"}),
+]
+
 
 def mse(
     results: Sweep, x: str | None = None, *, bayes: bool = True, ax: Axes | None = None
@@ -23,17 +30,19 @@ def mse(
     x = _parameter(results, x)
     ax = style.axes(ax, style.axis_label(x), "NMSE (dB)")
     curves = _curves(results, x)
-    lines = {"amp": ("AMP, theory", "-"), "bayes": ("Bayes optimum, theory", "--")}
     index = 0
     for suffix, points in curves.items():
         places, models = zip(*_between(points, x), strict=True)
-        for estimator, (name, dash) in list(lines.items())[: 1 + bayes]:
-            nmse = [theory.predict(model, estimator).nmse for model in models]
+        options = points[0].settings["receivers"].values()
+        split = any(receiver.get("per_group") for receiver in options)
+        for name, dash, keywords in compress(_THEORIES, [True, split, bayes]):
+            nmse = [theory.predict(model, **keywords).nmse for model in models]
             shade = style.colour(index) if len(curves) > 1 else "k"
             ax.plot(places, decibels(nmse), dash, color=shade, linewidth=1.2, label=name + suffix)
         for receiver in points[0].receivers:
+            name = f"{receiver}, simulated{suffix}"
             measured = [point[receiver].nmse for point in points]
-            draw_nmse(ax, _places(points, x), measured, index, f"{receiver}, simulated{suffix}")
+            draw_nmse(ax, _places(points, x), measured, index, name + _doubts(points, receiver))
             index += 1
     return style.legend(ax)
 
@@ -43,7 +52,7 @@ def errors(
 ) -> Axes:
     """Missed detection and false alarm against `x`, in the cell or one group.
 
-    Where no error was seen, an arrow hangs from the upper bound.
+    Where no error was seen, an arrow marks the upper bound.
     """
     x = _parameter(results, x)
     ax = style.axes(ax, style.axis_label(x), "Probability per device")
@@ -53,20 +62,21 @@ def errors(
         for receiver in points[0].receivers
         for metric in ("missed_detection", "false_alarm")
     ]
-    floor = 0.1
+    floor, bounded = 0.1, False
     for index, (points, receiver, metric, suffix) in enumerate(series):
         places = np.array(_places(points, x))
         rates = [getattr(_scores(point, receiver, group), metric) for point in points]
         value, low, high, count, total, predicted = _columns(rates)
         seen, unseen = count > 0, (count == 0) & (total > 0)
-        name = f"{metric.replace('_', ' ')}, {receiver}{suffix}"
+        name = f"{metric.replace('_', ' ')}, {receiver}{suffix}{_doubts(points, receiver)}"
         bars = (value - low)[seen], (high - value)[seen]
         ax.errorbar(places[seen], value[seen], bars, label=name, **style.points(index))
-        ax.plot(
-            places[unseen], high[unseen], marker=r"$\downarrow$", ls="", ms=9, c=style.colour(index)
-        )
+        ax.plot(places[unseen], high[unseen], color=style.colour(index), **_BOUND)
         ax.plot(places, predicted, color=style.colour(index), linewidth=1.2)
         floor = np.min([floor, *value[seen], *high[unseen]])
+        bounded |= unseen.any()
+    if bounded:
+        ax.plot([], [], color="k", label="no error seen: upper bound", **_BOUND)
     ax.plot([], [], "k-", linewidth=1.2, label="AMP, theory")
     ax.set(ylim=(floor / 20, 1.5), yscale="log")
     return style.legend(ax)
@@ -82,7 +92,7 @@ def roc(source: Model | Result | Sweep, *, ax: Axes | None = None) -> Axes:
     for index, (name, group) in enumerate(
         zip(model.names, theory.predict(model).groups, strict=True)
     ):
-        curve = group.roc(np.geomspace(1e-6, 1, 61))
+        curve = group.roc(np.geomspace(1e-6, 0.9, 61))
         ax.plot(*curve[:2], label=f"group {name}", linewidth=1.2, **style.line(index))
         for scores in (point.groups[index] for point in points):
             value, low, high, count, *_ = _columns([scores.false_alarm, scores.missed_detection])
@@ -91,13 +101,20 @@ def roc(source: Model | Result | Sweep, *, ax: Axes | None = None) -> Axes:
                 ax.errorbar(value[0], value[1], up, across, **style.points(index))
     if points:
         ax.plot([], [], "ko", markersize=4.5, label=f"{points[0].receivers[0]}, simulated")
-    ax.set(xlim=(1e-6, 1), ylim=(1e-6, 1.5), xscale="log", yscale="log")
+    ax.set(xscale="log", yscale="log")
+    ax.set_ylim(max(ax.get_ylim()[0], 1e-12), min(ax.get_ylim()[1], 1.5))
     return style.legend(ax)
 
 
 def draw_nmse(ax: Axes, x: Iterable[Any], nmse: Sequence[Estimate], index: int, name: str) -> None:
     value, low, high = decibels(_columns(nmse)[:3])
     ax.errorbar(list(x), value, (value - low, high - value), label=name, **style.points(index))
+
+
+def _doubts(points: list[Result], receiver: str) -> str:
+    unconverged = sum(point[receiver].unconverged for point in points)
+    slots = sum(point.slots for point in points)
+    return f"\n({unconverged} of {slots} slots unconverged)" if unconverged else ""
 
 
 def _columns(estimates: Sequence[Estimate]) -> Any:

@@ -25,7 +25,7 @@ def free_entropy(
     ax = style.axes(
         ax,
         "Equivalent noise over thermal noise (dB)",
-        "Free entropy less its maximum (nats per device)",
+        "Free entropy less its peak (nats/device)",
     )
     lengths = [model.pilot_length] if pilot_length is None else list(np.ravel([pilot_length]))
     found = [theory.fixed_points(model.replace(pilot_length=length)) for length in lengths]
@@ -80,10 +80,11 @@ def phase_diagram(
     ]
     if min(len(x), len(y)) > 1:
         lines: Any = {"colors": "0.25", "linewidths": 0.6, "linestyles": "solid"}
-        contours = ax.contour(x, y, decibels(diagram.amp_nmse.T), 5, **lines)
+        nmse_db = np.where(diagram.optimal, decibels(diagram.amp_nmse), np.nan)  # Not across jumps.
+        contours = ax.contour(x, y, nmse_db.T, 5, **lines)
         ax.clabel(contours, fmt="%g dB", fontsize="x-small")
         handles += ax.plot([], [], color="0.25", linewidth=0.6, label="NMSE of AMP")
-    return style.legend(ax, handles=handles)
+    return style.legend(ax, handles=handles, loc="lower left")
 
 
 def spectra(model: Model, *, ax: Axes | None = None) -> Axes:

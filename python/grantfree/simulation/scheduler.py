@@ -27,7 +27,7 @@ class Point:
     experiment: Experiment
     result: Result
     submitted: int = 0  # Batches handed out.
-    task_size: int = 1
+    task_sizes: tuple[int, int] = (1, 1)  # The fewest and most batches worth sending at once.
     running: int = 0
     arrived: dict[int, list[Tally]] = field(default_factory=dict)  # Ahead of their turn.
 
@@ -110,8 +110,10 @@ def _run_on(executor: Any, points: list[Point], workers: Iterator[int], report: 
     try:
         while points := [point for point in points if not point.result.stopped]:
             size = next(workers)
-            while len(tasks) < size + 1 + size // 4 and (chosen := _next_point(points)):
-                first, count = chosen.submitted, _task_size(chosen, size)
+            while len(tasks) < size + 1 + size // 4 and (waiting := _waiting(points)):
+                # The first point that nobody works on; once there is none, workers share points.
+                chosen = min(waiting, key=lambda point: point.running)
+                first, count = chosen.submitted, _task_size(chosen, -(-size // len(waiting)))
                 tasks[executor.submit(_task, chosen.experiment, first, count)] = chosen, first
                 chosen.submitted += count
                 chosen.running += 1
@@ -126,10 +128,8 @@ def _run_on(executor: Any, points: list[Point], workers: Iterator[int], report: 
             future.cancel()
 
 
-def _next_point(points: list[Point]) -> Point | None:
-    """The first point that nobody works on; once there is none, workers share points."""
-    open_points = (p for p in points if p.submitted < p.experiment.batch_count)
-    return min(open_points, key=lambda point: point.running, default=None)
+def _waiting(points: list[Point]) -> list[Point]:
+    return [point for point in points if point.submitted < point.experiment.batch_count]
 
 
 def _task_size(point: Point, workers: int) -> int:
@@ -137,7 +137,8 @@ def _task_size(point: Point, workers: int) -> int:
     left = experiment.batch_count - point.submitted
     if experiment.sequential:
         return left
-    size = min(point.task_size, -(-left // workers))
+    fewest, most = point.task_sizes
+    size = min(max(-(-left // workers), fewest), most, left)
     if experiment.seconds and tally.seconds:
         affordable = point.merged * experiment.seconds / tally.seconds - point.submitted
         size = min(size, int(affordable / workers))
@@ -149,7 +150,8 @@ def _receive(point: Point, first: int, tallies: list[Tally], predicted: Any, set
     if predicted is not None:
         point.result.predicted = predicted
     batch_seconds = sum(tally.seconds for tally in tallies) / len(tallies)
-    point.task_size = int(min(max(_TASK_SECONDS, 20 * set_up) / batch_seconds, 10_000))
+    most = min(max(_TASK_SECONDS, 20 * set_up) / batch_seconds, 10_000)
+    point.task_sizes = int(2 * set_up / batch_seconds), int(most)
     point.arrived[first] = tallies
     while point.merged in point.arrived:
         for tally in point.arrived.pop(point.merged):

@@ -1,0 +1,69 @@
+"""Plots show the numbers that they are given, and the figures show the paper's findings."""
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose
+
+import grantfree as gf
+from grantfree import figures
+from grantfree.cli import main
+
+MODEL = gf.Model([gf.Group(60, 0.1, 8, name="$a_$"), gf.Group(40, 0.1, 4)], 2, 30)
+
+
+@pytest.fixture
+def ax():
+    axes = Figure().subplots()
+    yield axes
+    axes.figure.draw_without_rendering()  # Fails if a group's name is taken for a formula.
+
+
+def curves(ax):
+    return {line.get_label(): line.get_xydata() for line in ax.lines}
+
+
+@pytest.mark.parametrize("key", ["pilot_length", "gain_offset_db"])
+def test_mse_draws_theory_between_the_simulated_points(ax, key):
+    results = gf.sweep(MODEL, {key: [30, 20]}, algorithm="amp", trials=5, workers=1)
+    assert gf.plot.mse(results, ax=ax) is ax
+    place, nmse_db = curves(ax)["AMP, theory"][25]
+    between = gf.scenarios.Scenario.of(MODEL).replace({key: place}).model
+    assert 20 < place < 30
+    assert_allclose(10 ** (nmse_db / 10), gf.predict(between).nmse)
+    drawn = 10 ** (ax.containers[0][0].get_ydata().astype(float) / 10)
+    assert_allclose(drawn, [results[1].nmse.value, results[0].nmse.value])
+
+
+def test_a_point_without_errors_shows_its_bound(ax):
+    results = gf.sweep(MODEL, gain_offset_db=[0, 40], antennas=8, trials=5, workers=1)
+    gf.plot.errors(results, group="$a_$", ax=ax)
+    bound = [40, results[1].groups[0].missed_detection.high]
+    assert any(bound in points.tolist() for points in curves(ax).values())
+
+
+@pytest.mark.parametrize("covariance", [None, gf.covariance.dft_block(4, 1, 2)])
+def test_the_free_entropy_has_its_maxima_at_the_stable_fixed_points(ax, covariance):
+    model = gf.Model(gf.Group(2000, 0.1, 300, covariance), 2 if covariance is None else 4, 250)
+    noise_db, entropy = curves(gf.plot.free_entropy(model, ax=ax))["T = 250"].T
+    peaks = np.flatnonzero(np.diff(np.sign(np.diff(entropy))) < 0) + 1
+    stable = [point.noise for point in gf.fixed_points(model) if point.stable]
+    assert len(stable) == 2
+    assert_allclose(10 ** (noise_db[peaks] / 10), stable)
+
+
+def test_a_spectrum_peaks_at_the_groups_azimuth(ax):
+    group = gf.Group(1, 0.1, 1, gf.covariance.one_ring(32, 30, 1), name="$a_$")
+    sine, snr_db = curves(gf.plot.spectra(gf.Model(group, 32, 1), ax=ax))["group $a_$"].T
+    assert sine[snr_db.argmax()] == 0.5
+
+
+def test_the_papers_cell_has_its_transition():
+    [jump] = gf.transitions(gf.scenarios.isotropic_cell(power_dbm=43))
+    assert (round(jump.appears), round(jump.amp)) == (1102, 1140)
+
+
+def test_every_figure_is_drawn(tmp_path, capsys):
+    assert main(["figures", "--effort", "0", "--workers", "1", "-o", str(tmp_path)]) == 0
+    assert len(list(tmp_path.glob("*.png"))) == len(figures.FIGURES)
+    assert "Ours:" in capsys.readouterr().out
