@@ -74,13 +74,14 @@ def phase_diagram(figure: Figure, _: Simulate) -> None:
 
 def mse(figure: Figure, simulate: Simulate) -> None:
     """AMP follows its prediction, and leaves the optimum only near the transition."""
-    runs = [(range(950, 1301, 35), 10), (range(180, 361, 15), 100)]
+    runs = [(range(880, 1301, 35), 10), (range(135, 346, 15), 100)]
     for (ax, model), (lengths, trials) in zip(_cells(figure), runs, strict=True):
         # A Bernoulli count would move the transition from slot to slot, and so blur it.
         counts = [200] * len(model.groups)
         ax.set_title(f"{ax.get_title()}, exactly 10 % active")
         scenario = Scenario.of(model).replace(active=counts)
         plot.mse(simulate(scenario, trials, pilot_length=lengths), ax=ax)
+        style.legend(ax, loc="lower left")
 
 
 def gap(figure: Figure, _: Simulate) -> None:
@@ -127,13 +128,13 @@ def per_group(figure: Figure, simulate: Simulate) -> None:
 
 
 def receiver(figure: Figure, simulate: Simulate) -> None:
-    """Inside the receiver: three one-ring groups of 600, M = 32, T = 90, 19 dBm."""
+    """Inside the receiver: three one-ring groups of 600, M = 32, T = 200, 18 dBm."""
     places: Any = {"distance_km": [0.6, 0.7, 0.8], "azimuth_deg": [-30, 0, 25]}
-    model = correlated_cell(devices=1800, antennas=32, pilot_length=90, power_dbm=19, **places)
+    model = correlated_cell(devices=1800, antennas=32, pilot_length=200, power_dbm=18, **places)
     figure.set_figheight(8)
     (spectra, iterations), (ratios, roc) = figure.subplots(2, 2)
     plot.spectra(model, ax=spectra)
-    plot.state_evolution(model, 10, ax=iterations)
+    plot.state_evolution(model, 10, 50, ax=iterations)
     pilots = gaussian(model.pilot_length, model.devices)
     slot = draw(model, pilots, seed=0)
     plot.llr(Receiver(model, pilots, "amp")(slot.received), slot.active, ax=ratios)
