@@ -41,6 +41,7 @@ def _run(arguments: argparse.Namespace) -> None:
     files.suffix(output, [".npz", ".mat"])
     options = ("algorithm", "threads", "precision", "threshold", "false_alarm")
     scenario = shared.scenario(arguments, options)
+    scenario.check_slot_size()
     model = scenario.model
     matrix = _pilots(scenario, arguments.pilots)
     received = _slots_first(files.read(arguments.received, "received"), model, arguments.received)

@@ -126,10 +126,11 @@ def split_devices(devices: Any, shares: list[Any]) -> list[int]:
 
 def _changed(node: Any, path: list[str], value: Any) -> Any:
     key, *rest = path
-    if isinstance(node, list):  # Groups: one by its index or name, or else all of them.
+    if isinstance(node, list) and all(isinstance(item, Mapping) for item in node):
+        # Groups: one by its index or name, or else all of them.
         if key in known("groups"):
             return [_changed(group, path, value) for group in node]
-        labels = [(str(index), as_table(group).get("name")) for index, group in enumerate(node)]
+        labels = [(str(index), group.get("name")) for index, group in enumerate(node)]
         names = [str(label) for pair in labels for label in pair if label]
         _arguments.choice("group or key", key, [*names, *known("groups")])
         if not rest:

@@ -18,6 +18,7 @@ from .link import Link, ring
 
 MAX_FILE_BYTES = 20_000_000
 
+_LIMITS = {"antennas": _core.MAX_ANTENNAS, "pilot_length": _core.MAX_PILOT_LENGTH}
 _COVARIANCES: dict[str, Any] = {
     "one_ring": covariance.one_ring,
     "gaussian": covariance.gaussian,
@@ -89,14 +90,8 @@ class Scenario:
     def model(self) -> Model:
         document = self.document
         with _arguments.about(self.path):
-            antennas, pilot_length = (
-                _arguments.count(key, keys.required(document, key), limit)
-                for key, limit in [
-                    ("antennas", _core.MAX_ANTENNAS),
-                    ("pilot_length", _core.MAX_PILOT_LENGTH),
-                ]
-            )
-            link, sizes, groups = self.link, self._sizes(antennas), []
+            antennas, pilot_length, sizes = self._sizes()
+            link, groups = self.link, []
             for index, devices in enumerate(sizes):
                 with _arguments.about(f"groups[{index}]"):
                     groups.append(self._group(index, devices, antennas, pilot_length))
@@ -156,6 +151,14 @@ class Scenario:
         paths = [files.split(text)[0] for text in texts(self.document)]
         return [self._folder / path for path in paths if path.suffix]
 
+    def check_slot_size(self) -> None:
+        """Refuses a cell that the theory could take but no receiver could."""
+        with _arguments.about(self.path):
+            antennas, pilot_length, sizes = self._sizes()
+            _arguments.check_elements("pilots", pilot_length, sum(sizes))
+            _arguments.check_elements("signal", sum(sizes), antennas)
+            _arguments.check_elements("received", pilot_length, antennas)
+
     def array(self, key: str, value: Any) -> NDArray[Any]:
         """Numbers, "FILE", "FILE:NAME" or {file = ..., transpose = true}, as an array."""
 
@@ -188,8 +191,12 @@ class Scenario:
     def _samples(self, value: Any) -> NDArray[Any]:
         return _arguments.snapshots("channels", self.array("channels", value))
 
-    def _sizes(self, antennas: int) -> list[int]:
-        """The groups' sizes, checked as a whole before anything is built."""
+    def _sizes(self) -> tuple[int, int, list[int]]:
+        """Antennas, pilot length and the groups' devices, checked before anything is built."""
+        antennas, pilot_length = (
+            _arguments.count(key, keys.required(self.document, key), limit)
+            for key, limit in _LIMITS.items()
+        )
         groups, sizes = self.document["groups"], []
         for index, table in enumerate(groups):
             with _arguments.about(f"groups[{index}]"):
@@ -198,7 +205,7 @@ class Scenario:
         _arguments.count("the number of devices", sum(sizes), _core.MAX_DEVICES)
         correlated = sum("covariance" in table or "channels" in table for table in groups)
         _arguments.check_elements("the groups' covariance", correlated, antennas, antennas)
-        return sizes
+        return antennas, pilot_length, sizes
 
     def _group(self, index: int, devices: int, antennas: int, pilot_length: int) -> Group:
         table = self.document["groups"][index]

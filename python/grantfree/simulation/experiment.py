@@ -26,13 +26,11 @@ class Experiment:
     """
 
     def __init__(self, scenario: Scenario) -> None:
+        scenario.check_slot_size()
         self.model = model = scenario.model
         document = scenario.document
         options = document.get("simulation", {})
         with _arguments.about(scenario.path):
-            _arguments.check_elements("pilots", model.pilot_length, model.devices)
-            _arguments.check_elements("signal", model.devices, model.antennas)
-            _arguments.check_elements("received", model.pilot_length, model.antennas)
             self.trials, self.errors, self.seconds = _limits(options)
             self.seed = whole_seed(options.get("seed", 0))
             self.pilots = scenario.pilots
