@@ -105,3 +105,8 @@ def test_shapes_edges_and_pickling():
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_a_tiny_dof_on_the_largest_weight_barely_matters_in_the_body():
+    law, x = gf.GeneralizedChiSquare([1, 0.5], [1e-4, 1e6]), 5e5 + np.array([-2e3, 1e2, 3e3])
+    assert_allclose(law.logsf(x), stats.chi2.logsf(2 * (x - 1e-4), 1e6), rtol=0, atol=1e-8)

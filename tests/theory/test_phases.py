@@ -143,3 +143,12 @@ def test_the_regions_lie_between_the_thresholds():
     appears, bayes, amp = lengths(bistable())[0]
     assert np.array_equal(~diagram.optimal[:, 0], (bayes < grid) & (grid < amp))
     assert np.array_equal(~diagram.unique[:, 0], (appears < grid) & (grid < amp))
+
+
+def test_a_branch_that_amp_jumps_over_has_its_own_transition():
+    scalar = gf.Model([gf.Group(1000, 0.1, 1e10), gf.Group(100, 0.1, 1e5)], 1, 1)
+    expected = lengths(scalar)
+    assert expected[0, 2] < expected[1, 2]
+    matrix = change_groups(scalar.replace(antennas=2), covariance=lambda g: np.diag([1, 0]))
+    matrix = matrix.replace(groups=[*matrix.groups, gf.Group(1, 0, 1, np.ones((2, 2)))])
+    assert_allclose(lengths(matrix), expected, rtol=1e-6)

@@ -88,6 +88,7 @@ class TailIntegral {
   TailIntegral(const GammaSum& sum, const Summary& summary, double x, bool upper)
       : sum_(sum),
         unit_(summary.largest),
+        shape_(summary.shape),
         x_(x / unit_),
         sign_(upper ? 1 : -1),
         faint_(upper && summary.shape < 1e-3) {
@@ -115,7 +116,7 @@ class TailIntegral {
         return whole;
       });
       if (level == 0 || std::abs(tail - 2 * coarse) > 1e-7 * tail + 1e-14 * size) continue;
-      if (size > 1e6 * tail) break;
+      if (!(size < 1e6 * tail)) break;
       const double scale =
           log_product - sign_ * decay_ + std::log(Hyperbola::step(level) * path.width / pi);
       const double log_saddle = -std::log(sign_ > 0 ? 1 + v_ : v_) - std::log(unit_);
@@ -146,7 +147,9 @@ class TailIntegral {
     const double share = sign_ > 0 ? v_ / (1 + v_) : 1, fall = share * (first + sign_ * second);
     const double left = first + (sign_ < 0), right = decay_ + (sign_ > 0);
     const double value = std::log(right / left), slope = fall / left - share * decay_ / right;
-    const double tolerance = 0.1 * std::sqrt(curvature_) / std::max(left, right);
+    // This bound on the curvature ignores the spike of a tiny shape, which the contour soon leaves.
+    const double tolerance =
+        0.1 * std::sqrt(1 + first * first / (1 + shape_)) / std::max(left, right);
     return {sign_ * value, sign_ * slope, tolerance};
   }
 
@@ -176,7 +179,7 @@ class TailIntegral {
   }
 
   const GammaSum& sum_;
-  double unit_, x_, sign_;
+  double unit_, shape_, x_, sign_;
   bool faint_;
   double v_ = 0, decay_ = 0, curvature_ = 0;
 };

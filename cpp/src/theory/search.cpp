@@ -26,11 +26,21 @@ class Search {
     }
   }
 
-  Phase phase() {
-    if (searching()) {
-      // Climbs by informing or uninforming one group at a time.
-      for (const Found* last = nullptr; last != &best();) flip_groups(*(last = &best()));
-    }
+  /// Approaches the optimum by informing or uninforming one group at a time.
+  Search& climb() {
+    for (const Found* last = nullptr; searching() && last != &best();)
+      flip_groups(*(last = &best()));
+    return *this;
+  }
+
+  Search& exhaust() {
+    if (!searching()) return *this;
+    for (std::size_t done = 0; done < found_.size();) flip_groups(found_[done++]);
+    add_saddles();
+    return *this;
+  }
+
+  Phase phase() const {
     Solution bayes = best().solution;
     // A rival that has not converged might have won.
     for (const Found& rival : found_) {
@@ -39,12 +49,7 @@ class Search {
     return {found_[0].solution, std::move(bayes), &best() == &found_[0], unique()};
   }
 
-  std::vector<Solution> all() {
-    if (searching()) {
-      // NOLINTNEXTLINE(modernize-loop-convert): the loop appends to what it reads.
-      for (std::size_t i = 0; i < found_.size(); ++i) flip_groups(found_[i]);
-      add_saddles();
-    }
+  std::vector<Solution> take() {
     std::vector<Solution> solutions;
     solutions.reserve(found_.size());
     for (Found& found : found_) solutions.push_back(std::move(found.solution));
@@ -195,11 +200,15 @@ Solution amp_fixed_point(const Block& block, double pilot_length) {
 }
 
 Phase phase_of(const Block& block, double pilot_length) {
-  return Search(block, pilot_length).phase();
+  return Search(block, pilot_length).climb().phase();
+}
+
+std::vector<Solution> leading_fixed_points(const Block& block, double pilot_length) {
+  return Search(block, pilot_length).climb().take();
 }
 
 std::vector<Solution> all_fixed_points(const Block& block, double pilot_length) {
-  return Search(block, pilot_length).all();
+  return Search(block, pilot_length).exhaust().take();
 }
 
 }  // namespace grantfree

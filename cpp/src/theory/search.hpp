@@ -16,6 +16,8 @@ struct Phase {
 
 Solution amp_fixed_point(const Block& block, double pilot_length);
 Phase phase_of(const Block& block, double pilot_length);
+/// Those that the search for the optimum meets, which include its nearest rivals.
+std::vector<Solution> leading_fixed_points(const Block& block, double pilot_length);
 std::vector<Solution> all_fixed_points(const Block& block, double pilot_length);
 
 }  // namespace grantfree

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <deque>
 #include <limits>
 #include <optional>
 
@@ -10,7 +11,18 @@
 namespace grantfree {
 namespace {
 
-/// Where the better branch's lead in free entropy, which rises with the pilot length, is zero.
+/// The highest free entropy on each side of a transition.
+struct Contest {
+  void enter(bool is_better, double free_entropy) {
+    double& side = is_better ? better : worse;
+    side = std::max(side, free_entropy);
+  }
+  double lead() const { return better - worse; }
+
+  double better = std::numeric_limits<double>::lowest(), worse = better;
+};
+
+/// Where the better side's lead, which rises with the pilot length, is zero.
 template <class Lead>
 double break_even(const Lead& lead, double appears, double amp) {
   // At the ends themselves, rounding decides whether a branch exists.
@@ -29,12 +41,11 @@ std::vector<Transition> from_curve(const Block& block) {
   std::vector<Transition> found;
   for (std::size_t i = 0; i + 1 < turns.size(); i += 2) {
     const auto lead = [&](double pilot_length) {
-      double better = std::numeric_limits<double>::lowest(), worse = better;
+      Contest contest;
       for (const auto& crossing : curve.fixed_points(pilot_length)) {
-        double& side = crossing.branch <= i ? better : worse;
-        if (crossing.branch % 2 == 0) side = std::max(side, crossing.free_entropy);
+        if (crossing.branch % 2 == 0) contest.enter(crossing.branch <= i, crossing.free_entropy);
       }
-      return better - worse;
+      return contest.lead();
     };
     const double appears = curve.pilot_length(turns[i]), amp = curve.pilot_length(turns[i + 1]);
     found.push_back({appears, break_even(lead, appears, amp), amp, std::exp(turns[i + 1])});
@@ -54,21 +65,24 @@ class Hysteresis {
     for (const Member& member : block_.members()) {
       if (member.population.energy() > 0) start = std::min(start, member.population.activity / 10);
     }
+    auto jump = next_rise(amp_fixed_point(block_, std::max(start, 1e-30)));
+    for (; jump; jump = next_rise(jump->after)) rises_.push_back(*jump);
+
     std::vector<Transition> found;
-    Solution state = amp_fixed_point(block_, std::max(start, 1e-30));
-    while (distance(state.point, noiseless_) > least_jump) {
-      Solution next = follow(state, state.pilot_length * stride);
-      if (auto jump = locate(state, next)) {
-        found.push_back(close_loop(*jump));
-        next = std::move(jump->after);
-      }
-      state = std::move(next);
-    }
+    while (found.size() < rises_.size()) found.push_back(close_loop(rises_[found.size()]));
     return found;
   }
 
  private:
   struct Jump {
+    Eigen::ArrayXd rise() const { return after.point.levels() - before.point.levels(); }
+    /// The member whose SNR gains most.
+    Index leader() const {
+      Index member = 0;
+      rise().maxCoeff(&member);
+      return member;
+    }
+
     Solution before, after;
   };
 
@@ -87,15 +101,37 @@ class Hysteresis {
     return jump ? jump : locate(middle, to);
   }
 
-  Transition close_loop(const Jump& up) const {
-    Index leader = 0;
+  std::optional<Jump> next_rise(Solution state) const {
+    while (distance(state.point, noiseless_) > least_jump) {
+      Solution next = follow(state, state.pilot_length * stride);
+      if (auto jump = locate(state, next)) return jump;
+      state = std::move(next);
+    }
+    return {};
+  }
+
+  /// A fall may land on a branch that AMP jumps over, and whose end is a transition of its own.
+  void explore(const Solution& landing) {
+    const auto jump = next_rise(landing);
+    if (!jump) return;
+    const Index leader = jump->leader();
+    const auto same = [&](const Jump& known) {
+      const double apart =
+          known.before.point.levels()[leader] - jump->before.point.levels()[leader];
+      return known.rise()[leader] > least_jump && std::abs(apart) < least_jump;
+    };
+    if (std::ranges::none_of(rises_, same)) rises_.push_back(*jump);
+  }
+
+  Transition close_loop(const Jump& up) {
+    const Index leader = up.leader();
     const Eigen::ArrayXd edge = up.before.point.levels();
-    (up.after.point.levels() - edge).maxCoeff(&leader);
 
     // Other groups may fall back first; the loop closes when the one that jumped does.
     Solution better = up.after;
     std::optional<Jump> down;
     while (better.point.levels()[leader] > edge[leader]) {
+      if (down) explore(better);
       Solution next = follow(better, better.pilot_length / stride);
       down = locate(better, next);
       better = down ? down->after : std::move(next);
@@ -103,9 +139,16 @@ class Hysteresis {
     const double amp = up.before.pilot_length;
     const Solution& last = down ? down->before : better;
     const double appears = std::min(last.pilot_length, amp);
+    const double divide = (edge[leader] + last.point.levels()[leader]) / 2;
     const auto lead = [&](double pilot_length) {
-      return follow(up.after, pilot_length).free_entropy() -
-             follow(up.before, pilot_length).free_entropy();
+      std::vector<Solution> rivals = leading_fixed_points(block_, pilot_length);
+      rivals.push_back(follow(up.before, pilot_length));
+      rivals.push_back(follow(last, pilot_length));
+      Contest contest;
+      for (const Solution& rival : rivals) {
+        contest.enter(rival.point.levels()[leader] > divide, rival.free_entropy());
+      }
+      return contest.lead();
     };
     // Near a threshold, the pilot length is off by the square of the error in the noise.
     const bool converged = down && std::max(up.before.uncertainty, last.uncertainty) < 1e-3;
@@ -115,6 +158,7 @@ class Hysteresis {
 
   const Block& block_;
   Point noiseless_;
+  std::deque<Jump> rises_;  // A deque keeps references valid as it grows.
 };
 
 }  // namespace
