@@ -19,7 +19,8 @@ def numeric(name: str, value: Any) -> NDArray[Any]:
         raise ValueError(f"{name} is not a rectangular array of numbers") from error
     if array.dtype.kind not in "biufc":
         came = repr(value) if array.ndim == 0 else f"an array of {array.dtype}"
-        raise ValueError(f"{name} is {came}; expected numbers")
+        hint = ", without quotes" if isinstance(value, str) else ""
+        raise ValueError(f"{name} is {came}; expected numbers{hint}")
     check_elements(name, *array.shape)
     return array
 

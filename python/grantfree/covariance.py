@@ -122,28 +122,39 @@ def group_by_subspace(channels: ArrayLike, groups: int, seed: Seed = 0) -> NDArr
     Spherical k-means on the devices' normalised h h^H, the best of several starts.
     """
     directions = _directions(channels)
-    groups = _arguments.count("groups", groups, min(directions.shape[1], _core.MAX_GROUPS))
+    devices = directions.shape[1]
+    groups = _arguments.count("groups", groups, min(devices, _core.MAX_GROUPS))
     rng = generator(seed, "grouping")
+    # A few hundred devices a group fix the centres; the others are only assigned to them.
+    sample = directions[:, rng.permutation(devices)[: 250 * groups]]
+    fits = [_cluster(sample, groups, rng) for _ in range(5)]
+    centres = max(fits, key=lambda centres: _affinity(sample, centres).max(axis=0).sum())
+    return np.asarray(_affinity(directions, centres).argmax(axis=0))
 
-    def affinity(members: Any) -> NDArray[Any]:
-        centre = _scatter(directions[:, members])
-        centre /= np.linalg.norm(centre) or 1
-        return np.asarray(np.einsum("snm,snm->n", directions @ centre.T, directions.conj()).real)
 
-    def cluster() -> tuple[float, NDArray[np.intp]]:
-        scores = [affinity([rng.integers(directions.shape[1])])]
-        while len(scores) < groups:  # Seed the next group among the devices served worst.
-            served = np.max(scores, axis=0)
-            worst = np.argsort(served)[: max(1, len(served) // groups)]
-            scores.append(affinity([rng.choice(worst)]))
-        for _ in range(30):
-            labels = np.argmax(scores, axis=0)
-            scores = [affinity(labels == group) for group in range(groups)]
-            if np.array_equal(labels, np.argmax(scores, axis=0)):
-                break
-        return float(np.max(scores, axis=0).sum()), labels
+def _cluster(directions: NDArray[Any], groups: int, rng: "np.random.Generator") -> list[Covariance]:
+    def centre(members: Any) -> Covariance:
+        scatter = _scatter(directions[:, members])
+        return scatter / (float(np.linalg.norm(scatter)) or 1)
 
-    return max((cluster() for _ in range(5)), key=lambda fit: fit[0])[1]
+    served, centres = np.zeros(directions.shape[1]), []
+    for group in range(groups):  # Seed each group among the devices that are served worst.
+        worst = np.argsort(served)[: len(served) // groups if group else None]
+        centres.append(centre([rng.choice(worst)]))
+        served = np.maximum(served, _affinity(directions, centres[-1:])[0])
+    labels = np.full(len(served), -1)
+    for _ in range(30):
+        previous, labels = labels, _affinity(directions, centres).argmax(axis=0)
+        if np.array_equal(previous, labels):
+            break
+        centres = [centre(labels == group) for group in range(groups)]
+    return centres
+
+
+def _affinity(directions: NDArray[Any], centres: list[Covariance]) -> NDArray[np.float64]:
+    """h^H C h, (centres, devices)."""
+    conjugate = directions.conj()
+    return np.array([np.einsum("snm,snm->n", directions @ c.T, conjugate).real for c in centres])
 
 
 def _antennas(antennas: int) -> int:

@@ -28,7 +28,7 @@ def read(reference: File, role: str = "") -> NDArray[Any]:
     one numeric array, or one named after its `role`: pilots or F, received or Y, channels or H.
     """
     path, name = split(reference)
-    with _opened(path) as loaders:
+    with _opened(path, name) as loaders:
         usual = [key for key in loaders if key in (role, _SYMBOLS.get(role))]
         matches = [name] if name else usual or list(loaders)
         if len(matches) == 1 and matches[0] in loaders:
@@ -91,11 +91,11 @@ def replacing(path: File) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[_Loaders]:
-    kind = suffix(path, list(_READERS))
+def _opened(path: Path, wanted: str = "") -> Iterator[_Loaders]:
+    kind = suffix(path, [*_NUMPY_READERS, ".mat"])
     with open(path, "rb") as stream:
         try:
-            yield _READERS[kind](stream)
+            yield _mat(stream, wanted) if kind == ".mat" else _NUMPY_READERS[kind](stream)
         except MemoryError:
             raise
         except Exception as error:  # Each library has a dozen ways to fail on a damaged file.
@@ -135,7 +135,7 @@ def _load_npy(stream: IO[bytes], size: int) -> NDArray[Any]:
     return npy.read_array(stream, allow_pickle=False)
 
 
-def _mat(stream: IO[bytes]) -> _Loaders:
+def _mat(stream: IO[bytes], wanted: str) -> _Loaders:
     from scipy.io import matlab
 
     if matlab.matfile_version(stream)[0] == 2:
@@ -154,8 +154,11 @@ def _mat(stream: IO[bytes]) -> _Loaders:
         return {name: lambda: value} if value.dtype.kind in "biufc" else {}
 
     loaders: _Loaders = {}
-    for name, shape, kind in matlab.whosmat(stream):
-        if kind == "struct":
+    variables = matlab.whosmat(stream)
+    # A struct is read whole to list its fields, so leave the others alone if we know which.
+    asked = [variable for variable in variables if variable[0] == wanted.partition(".")[0]]
+    for name, shape, kind in asked or variables:
+        if kind == "struct" and shape == (1, 1):
             loaders |= fields(name, load(name, shape))
         elif _MATLAB_NUMBERS.fullmatch(kind) and name != "__function_workspace__":
             loaders[name] = partial(load, name, shape)
@@ -197,4 +200,4 @@ def _for_matlab(name: str, value: Any) -> NDArray[Any]:
     return array.astype(object) if array.dtype.kind == "U" and array.ndim else array
 
 
-_READERS = {".npy": _npy, ".npz": _npz, ".mat": _mat}
+_NUMPY_READERS = {".npy": _npy, ".npz": _npz}

@@ -43,7 +43,7 @@ def random_phase(
     """Symbols of constant modulus with independent, uniform phases."""
     shape = _shape(pilot_length, devices, dtype)
     rng = generator(seed, "pilots")
-    return _constant_modulus(shape, dtype, lambda _: rng.random(shape[1]))
+    return _constant_modulus(shape, dtype, lambda _: _phasor(rng.random(shape[1])))
 
 
 def zadoff_chu(
@@ -63,11 +63,9 @@ def zadoff_chu(
         )
     root, shift = np.divmod(np.arange(devices) + prime, prime)
 
-    def turns(symbol: int) -> NDArray[Any]:
-        n = symbol + shift
-        return np.asarray(-root * (n * (n + 1) // 2 % prime) % prime / prime)
-
-    return _constant_modulus(shape, dtype, turns)
+    n = np.arange(length + prime)
+    triangular, unity = n * (n + 1) // 2 % prime, _phasor(np.arange(prime) / prime)
+    return _constant_modulus(shape, dtype, lambda t: unity[-root * triangular[t + shift] % prime])
 
 
 def partial_dft(
@@ -77,7 +75,8 @@ def partial_dft(
     shape = _shape(pilot_length, devices, dtype)
     size, columns = max(shape), np.arange(shape[1])
     rows = generator(seed, "pilots").choice(size, shape[0], replace=False)
-    return _constant_modulus(shape, dtype, lambda symbol: -rows[symbol] * columns % size / size)
+    unity = _phasor(np.arange(size) / size)
+    return _constant_modulus(shape, dtype, lambda t: unity[-rows[t] * columns % size])
 
 
 KINDS = {kind.__name__: kind for kind in (gaussian, qpsk, random_phase, zadoff_chu, partial_dft)}
@@ -94,10 +93,14 @@ def _shape(pilot_length: int, devices: int, dtype: DTypeLike) -> tuple[int, int]
 
 
 def _constant_modulus(
-    shape: tuple[int, int], dtype: DTypeLike, turns: Callable[[int], NDArray[Any]]
+    shape: tuple[int, int], dtype: DTypeLike, phasors: Callable[[int], NDArray[Any]]
 ) -> NDArray[Any]:
     """Filled symbol by symbol, so that no temporary is as large as the result."""
     pilots: NDArray[Any] = np.empty(shape, dtype)
     for symbol, row in enumerate(pilots):
-        row[:] = np.exp(2j * np.pi * turns(symbol)) * shape[0] ** -0.5
+        row[:] = phasors(symbol) * shape[0] ** -0.5
     return pilots
+
+
+def _phasor(turns: NDArray[Any]) -> NDArray[Any]:
+    return np.asarray(np.exp(2j * np.pi * turns))

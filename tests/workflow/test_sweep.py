@@ -8,8 +8,9 @@ import os
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -32,8 +33,9 @@ def assert_same(first, second):
 def test_workers_change_nothing(settings):
     alone = run(**settings)
     assert_same(alone, run(workers=2, **settings))
-    with ThreadPoolExecutor(7) as executor:
-        assert_same(alone, run(executor=executor, workers=None, **settings))
+    for executor in (ThreadPoolExecutor(7), ProcessPoolExecutor(3, get_context("spawn"))):
+        with executor:
+            assert_same(alone, run(executor=executor, workers=None, **settings))
 
 
 def test_a_dask_cluster_that_loses_a_worker(tmp_path):

@@ -46,7 +46,7 @@ _TABLES = ("simulation", "link", "groups", "receiver")
 
 def check(document: Mapping[str, Any]) -> None:
     """Refuses unknown keys, and tables that are not tables."""
-    if (version := document.get("format", FORMAT)) != FORMAT:
+    if (version := _arguments.count("format", document.get("format", FORMAT))) != FORMAT:
         raise ValueError(f"format is {version!r}; this version of grantfree reads format {FORMAT}")
     check_table("", document)
     for name in ("link", "receiver", "simulation"):

@@ -50,7 +50,8 @@ def many(results: Sequence["Result"]) -> Table:
             for metric in METRICS:
                 estimate = getattr(performance, metric)
                 row += [_briefly(metric, estimate), _number(metric, estimate.predicted)]
-            row += [str(performance.unconverged), f"{1e3 * performance.seconds_per_slot:.3g}"]
+            cost = f"{1e3 * performance.seconds_per_slot:.3g}" if result.slots else "-"
+            row += [str(performance.unconverged), cost]
             rows.append(row)
     title = f"+ leads to the top of the 95 % interval; {_THEORY}"
     return Table(title, [*header, "unconverged", "ms/slot"], rows, list(_warnings(results)))

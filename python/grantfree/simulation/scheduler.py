@@ -1,9 +1,12 @@
 """Runs the batches of many points, here or on an executor, and merges them in order."""
 
 import itertools
+import os
 import signal
+import threading
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -45,6 +48,16 @@ class Point:
 Report = Callable[[Point], None]
 
 
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """NumPy's idle threads spin, and would take the cores of the other workers."""
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1, "blas"):
+        yield
+
+
+@_one_blas_thread()
 def run(points: list[Point], workers: int | None, executor: Any, report: Report) -> None:
     if workers is not None:
         workers = _arguments.count("workers", workers, MAX_WORKERS)
@@ -62,6 +75,8 @@ def run(points: list[Point], workers: int | None, executor: Any, report: Report)
 
 
 def _run_locally(points: list[Point], workers: int | None, report: Report) -> None:
+    if workers and workers > 64:
+        _arguments.count("workers", workers, max(64, 4 * _cores()))
     tasks = sum(1 if p.experiment.sequential else p.experiment.batch_count for p in points)
     workers = min(workers or _cores(), tasks)
     if workers <= 1:
@@ -70,15 +85,9 @@ def _run_locally(points: list[Point], workers: int | None, report: Report) -> No
         return
     import loky
 
-    _arguments.count("workers", workers, max(64, 4 * _cores()))
     for attempts_left in (2, 1, 0):
-        # Idle workers time out, so none outlives a killed parent for long. Ctrl-C is the parent's.
         pool = loky.ProcessPoolExecutor(
-            workers,
-            timeout=10,
-            initializer=signal.signal,
-            initargs=(signal.SIGINT, signal.SIG_IGN),
-            env=_ONE_THREAD,
+            workers, initializer=_start_worker, initargs=(os.getpid(),), env=_ONE_THREAD
         )
         try:
             _run_on(pool, points, itertools.repeat(workers), report)
@@ -88,6 +97,19 @@ def _run_locally(points: list[Point], workers: int | None, report: Report) -> No
                 raise
         finally:
             pool.shutdown(kill_workers=True)
+
+
+def _start_worker(parent: int) -> None:
+    """Leaves Ctrl-C to the parent, and does not outlive it if it is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.name == "posix":
+        threading.Thread(target=watch, daemon=True).start()
 
 
 def _run_here(point: Point, report: Report) -> None:
@@ -158,6 +180,7 @@ def _receive(point: Point, first: int, tallies: list[Tally], predicted: Any, set
             point.merge(tally)
 
 
+@_one_blas_thread()
 def _task(experiment: Experiment, first: int, count: int) -> tuple[list[Tally], Any, float]:
     """The tallies of `count` batches, the prediction with the first, and the set-up's seconds."""
     start = time.perf_counter()
