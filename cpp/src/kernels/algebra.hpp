@@ -16,6 +16,16 @@ class Algebra : public Table<Real> {
   /// Complex multiplications, some 10 microseconds' worth, below which threads do not pay.
   static constexpr Size worth_sharing = 300'000;
 
+  /// Re tr(a^H b), for panels of one shape.
+  double inner(const Panel<Real>& a, const Panel<Real>& b) const {
+    return Table<Real>::inner(a.flat().size(), a.flat().data(), b.flat().data());
+  }
+
+  /// out = a + weight * b, for panels of one shape.
+  void add(const Panel<Real>& a, double weight, const Panel<Real>& b, const Panel<Real>& out) const {
+    this->combine(a.flat().size(), 1, a.flat().data(), weight, b.flat().data(), out.flat().data());
+  }
+
   void multiply_in_parallel(const Product<Real>& product) const {
     if (product.rows * product.width * product.depth < worth_sharing) return this->multiply(product);
     team_->run([&](int member) {

@@ -7,23 +7,50 @@
 namespace grantfree::kernels {
 namespace {
 
-template <class Real>
-void mix(const Mixture<Real>& mixture) {
+/// `Short` rows are one vector long; with them and without `Second`, the loop has no branches.
+template <class Real, bool Short, bool Second>
+void mix_rows(const Mixture<Real> m) {
   using V = Vec<Real>;
-  const Mixture<Real> m = mixture;  // A copy, which the stores cannot alias.
   for (Size i = 0; i < m.rows; ++i) {
-    const Real a_weight = m.a_weight ? m.a_weight[i] : 1, b_weight = m.b.data ? m.b_weight[i] : 0;
-    const Real *a = row(m.a, i), *b = row(m.b, i);
+    const V a_weight = V{} + (m.a_weight ? m.a_weight[i] : 1), b_weight = V{} + (Second ? m.b_weight[i] : 0);
+    const Real *a = row(m.a, i), *b = Second ? row(m.b, i) : nullptr;
     Real* out = row(m.out, i);
     V energy{};
-    for (Size k = 0; k < 2 * m.width; k += lanes<Real>) {
+    for (Size k = 0; k < (Short ? 1 : 2 * m.width); k += lanes<Real>) {
       V value = a_weight == 0 ? V{} : a_weight * load(a + k);
-      if (b_weight != 0) value += b_weight * load(b + k);
-      if (out) store(out + k, value);
+      if (Second) value += b_weight == 0 ? V{} : b_weight * load(b + k);
+      if (m.out.data) store(out + k, value);
       energy += value * value;
     }
     if (m.energy) m.energy[i] = total(energy);
   }
+}
+
+template <class Real>
+void mix(const Mixture<Real>& m) {
+  if (vectors_in<Real>(m.width) == 1) {
+    (m.b.data ? mix_rows<Real, true, true> : mix_rows<Real, true, false>)(m);
+  } else {
+    (m.b.data ? mix_rows<Real, false, true> : mix_rows<Real, false, false>)(m);
+  }
+}
+
+template <class Real>
+double inner(Size count, const Real* a, const Real* b) {
+  // Partial sums in double precision keep long arrays accurate.
+  constexpr Size run = 64 * lanes<Real>;
+  double sum = 0;
+  for (Size first = 0; first < count; first += run) {
+    Vec<Real> part{};
+    for (Size k = first; k < least(count, first + run); k += lanes<Real>) part += load(a + k) * load(b + k);
+    sum += total(part);
+  }
+  return sum;
+}
+
+template <class Real>
+void combine(Size count, Real a_weight, const Real* a, Real b_weight, const Real* b, Real* out) {
+  for (Size k = 0; k < count; k += lanes<Real>) store(out + k, a_weight * load(a + k) + b_weight * load(b + k));
 }
 
 template <class Real>

@@ -42,7 +42,7 @@ struct Product {
 };
 
 /// out[i] = a_weight[i] * a[i] + b_weight[i] * b[i], and energy[i] = |out[i]|^2. A null a_weight
-/// means ones; b, out and energy may be absent. A row of weight zero is not read.
+/// means ones; b, out and energy may be absent. A row of weight zero may hold anything.
 template <class Real>
 struct Mixture {
   Size rows = 0, width = 0;
@@ -83,6 +83,9 @@ struct Table {
   /// c[i][j] = sum over k of conj(a[i][k]) b[j][k]. Reads only the sizes and a, b, c.
   void (*dots)(const Product<Real>&);
   void (*mix)(const Mixture<Real>&);
+  /// On padded arrays of real numbers: the sum of a b, and out = a_weight a + b_weight b.
+  double (*inner)(Size count, const Real* a, const Real* b);
+  void (*combine)(Size count, Real a_weight, const Real* a, Real b_weight, const Real* b, Real* out);
   void (*evidence)(const Evidence<Real>&);
   void (*mode_evidence)(const ModeEvidence<Real>&);
   /// probability = 1 / (1 + exp(-llr - log_odds)).

@@ -25,11 +25,6 @@ class Damping {
   double keep_;
 };
 
-template <class Real>
-double inner(const Panel<Real>& a, const Panel<Real>& b) {
-  return (a.flat() * b.flat()).sum();
-}
-
 }  // namespace
 
 template <class Real>
@@ -70,47 +65,45 @@ Outcome Amp<Real>::run(const Slot& slot, int max_iterations) {
   Outcome outcome{.noise = slot.resolvable(context_.prior.noise, rounding / KNOB("RR", 4e-4))};
   Damping damping(options.damping);
   double residual_energy = 0;
-  bool complete = false;  // Whether every device has had a visit.
   start(slot);
   for (int& done = outcome.iterations;; ++done) {
     std::swap(residual_, previous_);
     form_residual(outcome.noise);
-    const double previous_energy = std::exchange(residual_energy, inner(residual_, residual_));
+    const double previous_energy = std::exchange(residual_energy, algebra_.inner(residual_, residual_));
     if (!(residual_energy <= 1e4 * (slot.energy + dimensions))) {
       outcome.status = Status::diverged;
       return outcome;
     }
-    const double cosine = done < 2 ? 1 : inner(residual_, previous_) / std::sqrt(residual_energy * previous_energy + 1e-300);
+    const double cosine = done < 2 ? 1 : algebra_.inner(residual_, previous_) / std::sqrt(residual_energy * previous_energy + 1e-300);
     const double keep = done == 0 ? 0 : damping.next(cosine);
     const double noise_change = update_noise(outcome.noise, keep);
     whiten(residual_, step_);
 
     // Both measures are relative to the effective noise, so strong devices do not hide weak ones.
-    const double size = std::sqrt(std::abs(inner(residual_, step_)) / dimensions);
+    const double size = std::sqrt(std::abs(algebra_.inner(residual_, step_)) / dimensions);
     const bool settled = done > 0 && std::max(size, noise_change) < tolerance;
     if (KNOB("TRACE", 0)) { size_t c=0; for (auto& f: families_) c+=f.selected.size(); printf("%d keep %.2f size %.3f dn %.3f tau %.2f visited %zu dormant %.3f\n", done, keep, size, noise_change, received_.height()/precision_trace_, c, families_[0].sums[0].dormant_power/received_.width()*precision_trace_/received_.height()); }
-    if (settled && !screen_.stale(tolerance)) break;
+    if (settled && screen_.fresh(size, tolerance)) break;
     if (done == max_iterations || (done > 0 && slot.late())) {
       outcome.status = done == max_iterations ? Status::iteration_limit : Status::time_limit;
       if (residual_energy > 2 * (slot.energy + dimensions)) outcome.status = Status::diverged;
       break;
     }
 
-    score_.flat() += Real(1 - keep) * step_.flat();
+    algebra_.add(score_, 1 - keep, step_, score_);
     project(score_);
-    const bool everyone = screen_.stalled(size, precision_trace_, KNOB("PAT", 4)) || settled || done + 1 == max_iterations;
-    screen_.advance((1 - keep) * size);
-    sweep(done, everyone, keep);
-    complete = complete || everyone;
+    screen_.advance(size, precision_trace_, settled || done + 1 == max_iterations, KNOB("PAT", 4));
+    sweep(keep);
   }
 
-  if (!complete) {
+  if (outcome.status == Status::time_limit) {
+    // Devices that have had no visit still hold the last slot's estimates.
     for (Index n = 0; n < context_.prior.devices(); ++n) {
       if (llr_[n] == 0) mean_.matrix().row(n).setZero();
     }
   }
   finish();
-  outcome.score_energy = inner(score_, score_);
+  outcome.score_energy = algebra_.inner(score_, score_);
   outcome.precision_trace = received_.width() * precision_trace_;
   return outcome;
 }
@@ -137,22 +130,20 @@ void Amp<Real>::form_residual(double noise) {
   // Dormant devices have no Onsager term: like the noise, they take a part of O out of the residual.
   for (Family& family : families_) {
     auto& total = family.sums[0];
-    total.signal.flat() += Real(total.dormant_power / received_.width()) * family.filter.signals().flat();
+    algebra_.add(total.signal, total.dormant_power / received_.width(), family.filter.signals(), total.signal);
   }
-  residual_.flat() = received_.flat() - Real(noise) * score_.flat();
+  algebra_.add(received_, -noise, score_, residual_);
   subtract_signals(residual_);
 }
 
 template <class Real>
-void Amp<Real>::sweep(int iteration, bool everyone, Real keep) {
-  Index work = 0, visited = 0;
+void Amp<Real>::sweep(Real keep) {
+  Index work = 0;
   for (Family& family : families_) {
     family.filter.prepare();
-    screen_.select(family, iteration, everyone);
-    visited += std::ssize(family.selected);
+    screen_.select(family);
     work += std::ssize(family.selected) * family.rank * received_.width();
   }
-  if (visited == context_.prior.devices()) screen_.restart_drift();
 
   const size_t members = work < Algebra<Real>::worth_sharing ? 1 : context_.team.size();
   const auto job = [&](size_t member) {
@@ -175,7 +166,7 @@ void Amp<Real>::sweep(int iteration, bool everyone, Real keep) {
     auto& total = family.sums[0];
     total.dormant_power += family.dormant_power;
     for (const auto& part : std::span(family.sums).subspan(1, members - 1)) {
-      total.signal.flat() += part.signal.flat();
+      algebra_.add(total.signal, 1, part.signal, total.signal);
       total.covariance.flat() += part.covariance.flat();
       total.variance += part.variance;
       total.dormant_power += part.dormant_power;
@@ -196,7 +187,7 @@ void Amp<Real>::visit(Index f, Tile& tile, typename Family::Sums& sums, Real kee
     tile.gain[i] = context_.prior.gain[n];
     tile.log_odds[i] = context_.prior.log_odds[n];
     fresh[i] = (1 - keep) * weight_[n];
-    old[i] = screen_.awake(n) ? keep : 0;
+    old[i] = Real(screen_.awake(n)) * keep;
   }
   algebra_.mix({count, rank, mean_.pick(devices), fresh.data(), centre_.pick(devices), old.data(),
                 centre_.pick(devices)});
@@ -207,26 +198,26 @@ void Amp<Real>::visit(Index f, Tile& tile, typename Family::Sums& sums, Real kee
   // AMP gives all devices the same noise, while their own stray from it by about 1 / sqrt(T). With
   // many modes that makes it too sure of itself to screen on.
   typename Tile::Scalars tempered{}, plausibility;
-  const Real temper = 1 / (1 + Real(KNOB("TEMPER", 10)) * rank / pilots.length());
+  const Real temper = 1 / (1 + Real(KNOB("TEMPER", 7)) * rank / pilots.length());
   for (Index i = 0; i < count; ++i) tempered[i] = std::max(tile.llr[i], temper * tile.llr[i]);
   algebra_.posterior(count, tempered.data(), tile.log_odds.data(), plausibility.data());
 
-  const Real least_probability = context_.options.screening ? 1e-5 : 0;
   Index kept = 0;
-  double dormant_power = 0;
+  Real dormant_power = 0;
   for (Index i = 0; i < count; ++i) {
     const Id n = devices[i];
     const Real p = tile.probability[i], energy = tile.whitened_energy[i];
     const Real power = energy + tile.whitened_variance[i], q = plausibility[i];
-    presence_[n] = std::max(q * q * energy, old[i] * Real(KNOB("HY", 1)) * presence_[n]);
-    const bool awake = screen_.report(family, n, presence_[n], p * power, q * power);
+    presence_[n] = std::max(q * q * energy, old[i] * presence_[n]);
+    screen_.report(family, n, presence_[n], p * power, q * power);
+    const bool counts = p * p * energy >= family.least_energy;
     llr_[n] = tile.llr[i];
-    weight_[n] = awake ? p : 0;
-    dormant_power += awake ? 0 : screen_.power(n);
+    weight_[n] = Real(counts) * p;
+    dormant_power += float(!counts) * screen_.power(n);
     tile.kept_place[kept] = i;
     tile.kept_device[kept] = n;
     tile.kept_probability[kept] = p;
-    kept += awake & (p > least_probability);
+    kept += counts;
   }
   sums.dormant_power += dormant_power;
   tile.kept = kept;

@@ -44,7 +44,7 @@ class Amp : public Estimator {
     std::span<const Id> devices;
     Panel<Real> z, rows, variances;
     Scalars gain{}, log_odds{}, llr{}, probability{}, whitened_variance{}, whitened_energy{};
-    /// The devices that stay awake: their place in the tile, number and probability.
+    /// The devices that are kept in X: their place in the tile, number and probability.
     Index kept = 0;
     std::array<Id, tile_size> kept_place{}, kept_device{};
     Scalars kept_probability{};
@@ -77,11 +77,11 @@ class Amp : public Estimator {
  private:
   void start(const Slot& slot);
   void form_residual(double noise);
-  void sweep(int iteration, bool everyone, Real keep);
+  void sweep(Real keep);
   void visit(Index family, Tile& tile, typename Family::Sums& sums, Real keep);
 
   Screen screen_;
-  std::vector<Real> weight_;  ///< The probability of awake devices, and zero for dormant ones.
+  std::vector<Real> weight_;  ///< The probability of devices that are in X, and zero for others.
   /// The whitened energy of a device's plausible mean, which fades no faster than the damped X.
   std::vector<Real> presence_;
   Panel<Real> received_, score_, residual_, previous_, step_;  ///< antennas x T; score_ is O.

@@ -46,20 +46,18 @@ class LayeredEp final : public Ep {
     llr_.setZero();
     sites_.forget_cavities();
 
-    bool everyone = false;
+    double size = 1;
     for (int& done = outcome.iterations;;) {
-      const double precision = select(done, everyone || done + 1 == max_iterations);
-      const double size = sweep(slot);
+      select(size, size < tolerance || done + 1 == max_iterations);
+      size = sweep(slot);
       ++done;
       if (KNOB("TRACE", 0)) printf("ep %d size %.3f visited %zu\n", done, size, selected_.size());
       if (!std::isfinite(size)) return {Status::diverged, done};
-      screen_.advance(size);
-      if (size < tolerance && !screen_.stale(tolerance)) break;
+      if (size < tolerance && screen_.fresh(size, tolerance)) break;
       if (done == max_iterations || slot.late()) {
         outcome.status = done == max_iterations ? Status::iteration_limit : Status::time_limit;
         break;
       }
-      everyone = screen_.stalled(size, precision, KNOB("EPAT", 1)) || size < tolerance;
     }
     return finish(outcome);
   }
@@ -87,8 +85,7 @@ class LayeredEp final : public Ep {
     return {.noise = noise};
   }
 
-  /// Returns the total visibility of the groups.
-  double select(int iteration, bool everyone) {
+  void select(double step, bool settled) {
     for (auto& range : ranges_) range.visibility = 0;
     for (Index l = 0; auto& system : sites_.systems()) {
       const double precision = system.precision_trace() / length_;
@@ -96,15 +93,13 @@ class LayeredEp final : public Ep {
       ++l;
     }
     double total = 0;
+    for (const auto& range : ranges_) total += range.visibility;
+    screen_.advance(step, total, settled, 1);
     selected_.clear();
     for (auto& range : ranges_) {
-      // A sweep gets about as far as three iterations of AMP.
-      screen_.select(range, 3 * iteration, everyone);
+      screen_.select(range);
       selected_.insert(selected_.end(), range.selected.begin(), range.selected.end());
-      total += range.visibility;
     }
-    if (std::ssize(selected_) == prior_.devices()) screen_.restart_drift();
-    return total;
   }
 
   /// Updates the sites in interleaved blocks, each of which sees the changes of those before. This
@@ -125,7 +120,7 @@ class LayeredEp final : public Ep {
         const double p = probability_[n] = 1 / (1 + std::exp(-llr_[n] - prior_.log_odds[n]));
         const auto [energy, variance] = sites_.whitened(n);
         const double power = p * (energy + variance);
-        const bool awake = screen_.report(ranges_[prior_.group_of[n]], n, KNOB("EB", 1) * p * p * energy, power, power);
+        const bool awake = screen_.report(ranges_[prior_.group_of[n]], n, p * p * energy, power, power);
         keep_[n] = awake ? options.damping.value_or(damping) : 0;
       }
       distance += sites_.match_moments(block_, probability_, keep_, least_distance);

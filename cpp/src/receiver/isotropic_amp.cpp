@@ -21,7 +21,7 @@ class IsotropicAmp final : public Amp<Real> {
 
  private:
   void subtract_signals(const Panel<Real>& residual) override {
-    residual.flat() -= families_[0].sums[0].signal.flat();
+    algebra_.add(residual, -1, families_[0].sums[0].signal, residual);
   }
 
   double update_noise(double noise, double keep) override {

@@ -25,16 +25,37 @@ void Screen::reset() {
     }
   }
   std::fill(due_.begin(), due_.end(), 0.0F);
-  best_precision_ = idle_ = 0;
+  run_ = {};
   drift_ = std::numeric_limits<double>::infinity();
 }
 
-void Screen::select(Range& range, int iteration, bool everyone) {
+void Screen::advance(double step, double precision, bool settled, int patience) {
+  // A look at everyone may wake devices, so the step after it is a new start.
+  if (run_.settled || step < 0.7 * run_.best_step || precision > 1.2 * run_.best_precision) {
+    run_.best_step = step;
+    run_.best_precision = precision;
+    run_.idle = 0;
+  } else {
+    ++run_.idle;
+  }
+  const bool stalled = run_.idle >= patience && (run_.idle - patience) % 2 == 0;
+  run_.everyone = settled || stalled || !enabled_;
+  run_.settled = settled;
+  run_.pace = std::clamp(1 - run_.precision / precision, 0.0, 0.5);
+  run_.precision = precision;
+  run_.age = std::min(run_.age * std::pow(KNOB("G", 1.15), 4.0 / patience), 1e12);
+  run_.visited = 0;
+  drift_ += step;
+}
+
+void Screen::select(Range& range) {
   // The clock also runs while the noise stands still, so that doubtful devices get another look.
-  range.clock = range.visibility * std::pow(KNOB("G", 1.15), std::min(iteration, 200));
-  everyone = everyone || !enabled_;
-  const float least_power = everyone ? 0 : std::min(KNOB("A", 0.3) * range.share / range.visibility, 1e38);
-  const float clock = everyone ? std::numeric_limits<float>::infinity() : range.clock;
+  const double now = range.visibility * run_.age, pace = run_.pace;
+  const float clock = run_.everyone ? std::numeric_limits<float>::infinity() : now;
+  range.next_due = KNOB("C", 3) * now;
+  range.unit = std::min(1 / range.visibility, 1e30);
+  range.least_energy = enabled_ ? (KNOB("B", 1e-4) + KNOB("BP", 0.1) * pace * pace * pace) * range.share : 0;
+  const float least_power = run_.everyone ? 0 : (KNOB("A", 0.02) + KNOB("AP", 1.5) * pace) * range.share * range.unit;
 
   Id* const selected = selected_.data() + range.first;
   size_t count = 0;
@@ -47,6 +68,8 @@ void Screen::select(Range& range, int iteration, bool everyone) {
   }
   range.selected = {selected, count};
   range.dormant_power = dormant_power;
+  run_.visited += std::ssize(range.selected);
+  if (run_.visited == prior_.devices()) drift_ = 0;
 }
 
 }  // namespace grantfree::receiver

@@ -10,7 +10,8 @@ namespace grantfree::receiver {
 ///
 /// A device whose posterior mean is negligible goes dormant, and from then on counts as noise with
 /// its posterior power. That covers both the surely silent and those still too weak to be seen. It
-/// is visited again when that power has become a fair share of the falling noise.
+/// is visited again when that power has become a fair share of the falling noise. What is negligible
+/// depends on the pace: while the noise halves in each iteration, a percent of it does not matter.
 class Screen {
  public:
   /// A run of devices with the same modes.
@@ -22,49 +23,40 @@ class Screen {
     double share;
     /// The whitened power of a channel of unit gain: tr C S^-1 for the effective noise S.
     double visibility = 0;
-    double clock = 0;
+
+    // Set by `select`.
     std::span<const Id> selected;
     double dormant_power = 0;  ///< Of those not selected, in units of gain.
+    float least_energy = 0;    ///< The whitened |E[s]|^2 that is worth an update.
+    float unit = 0;            ///< 1 / visibility
+    float next_due = 0;
   };
 
   explicit Screen(const Context& context);
 
   /// Makes every device dormant at its prior power.
   void reset();
-  /// Fills in range.selected and range.dormant_power.
-  void select(Range& range, int iteration, bool everyone);
 
-  /// Takes a visit's whitened |E[s]|^2 and E[|s|^2], and says whether the device stays awake.
-  bool report(const Range& range, Id device, double mean_energy, double power, double risk) {
-    if (!enabled_ || mean_energy > KNOB("B", 1e-4) * range.share) {
-      risk_[device] = awake_mark;
-      due_[device] = 0;
-      return true;
-    }
-    power_[device] = power / range.visibility;
-    risk_[device] = risk / range.visibility;
-    due_[device] = KNOB("C", 3) * range.clock;
-    return false;
+  /// Starts an iteration, given the size of the last step relative to the noise, and tr K^-1.
+  /// `settled` asks for a look at everyone, as does a run that has stalled for `patience` iterations:
+  /// it is waiting for some unlikely device to turn out active.
+  void advance(double step, double precision, bool settled, int patience);
+  void select(Range& range);
+
+  /// Takes a visit's whitened |E[s]|^2, E[|s|^2], and a cautious value of that. Says whether the
+  /// device stays awake.
+  bool report(const Range& range, Id device, float energy, float power, float risk) {
+    const bool awake = energy >= range.least_energy;
+    power_[device] = power * range.unit;
+    risk_[device] = awake ? awake_mark : risk * range.unit;
+    due_[device] = awake ? 0 : range.next_due;
+    return awake;
   }
   bool awake(Id device) const { return risk_[device] == awake_mark; }
-  double power(Id device) const { return power_[device]; }
+  float power(Id device) const { return power_[device]; }
 
-  /// Takes each iteration's step size and tr K^-1, and says whether neither has improved for
-  /// `patience` iterations. Such a run is waiting for some unlikely device to turn out active.
-  bool stalled(double step, double precision, int patience) {
-    const bool progress = step < KNOB("PS", 0.7) * best_step_ || precision > KNOB("PP", 1.2) * best_precision_;
-    if (progress) {
-      best_step_ = step;
-      best_precision_ = precision;
-    }
-    idle_ = progress ? 0 : idle_ + 1;
-    return idle_ >= patience && (idle_ - patience) % int(KNOB("EV", 2)) == 0;
-  }
-
-  /// Whether the dormant devices' last visit is too old to end on, given each step's size.
-  void advance(double step) { drift_ += step; }
-  void restart_drift() { drift_ = 0; }
-  bool stale(double tolerance) const { return enabled_ && drift_ > KNOB("D", 4) * tolerance; }
+  /// Whether the dormant devices' last visit is recent enough to end on, after a further `step`.
+  bool fresh(double step, double tolerance) const { return !enabled_ || drift_ + step < KNOB("D", 5) * tolerance; }
 
  private:
   static constexpr float awake_mark = std::numeric_limits<float>::max();
@@ -73,8 +65,15 @@ class Screen {
   bool enabled_;
   std::vector<float> power_, risk_, due_;
   std::vector<Id> selected_;
-  double drift_ = 0, best_step_ = 0, best_precision_ = 0;
-  int idle_ = 0;
+
+  struct Run {
+    bool everyone = false, settled = false;
+    int idle = 0;        ///< Iterations without progress.
+    Index visited = 0;   ///< In this iteration.
+    double pace = 0.5;   ///< The noise's relative fall in the last iteration.
+    double age = 1, precision = 0, best_precision = 0, best_step = 0;
+  } run_;
+  double drift_ = 0;  ///< The sum of the steps since all devices had a visit.
 };
 
 }  // namespace grantfree::receiver

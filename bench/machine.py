@@ -1,0 +1,30 @@
+"""Import this before NumPy: it gives the baselines one thread and OpenBLAS's best kernels."""
+
+import os
+import platform
+from pathlib import Path
+
+os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
+for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+    os.environ.pop(name, None)
+
+
+def describe():
+    import numpy as np
+    import threadpoolctl
+
+    import grantfree as gf
+
+    blas = {pool.get("architecture") for pool in threadpoolctl.threadpool_info()}
+    return (
+        f"{platform.machine()}, {os.cpu_count()} cores; grantfree {gf.__version__} with "
+        f"{gf.instruction_set()} kernels; NumPy {np.__version__} with {', '.join(map(str, blas))}"
+    )
+
+
+def peak_megabytes(reset=False):
+    """This process's greatest resident memory, on Linux; `reset` starts a new count."""
+    if reset:
+        Path("/proc/self/clear_refs").write_text("5")
+    status = Path("/proc/self/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) / 1024
