@@ -64,7 +64,7 @@ Outcome Amp<Real>::run(const Slot& slot, int max_iterations) {
 
   Outcome outcome{.noise = slot.resolvable(context_.prior.noise, rounding / KNOB("RR", 4e-4))};
   Damping damping(options.damping);
-  double residual_energy = 0;
+  double residual_energy = 0, size = 1;
   start(slot);
   for (int& done = outcome.iterations;; ++done) {
     std::swap(residual_, previous_);
@@ -76,11 +76,11 @@ Outcome Amp<Real>::run(const Slot& slot, int max_iterations) {
     }
     const double cosine = done < 2 ? 1 : algebra_.inner(residual_, previous_) / std::sqrt(residual_energy * previous_energy + 1e-300);
     const double keep = done == 0 ? 0 : damping.next(cosine);
-    const double noise_change = update_noise(outcome.noise, keep);
+    const double noise_change = update_noise(outcome.noise, keep, done == 0 || !options.screening ? 0 : std::max(KNOB("S0", 2) * tolerance, KNOB("S1", 0.5) * size));
     whiten(residual_, step_);
 
     // Both measures are relative to the effective noise, so strong devices do not hide weak ones.
-    const double size = std::sqrt(std::abs(algebra_.inner(residual_, step_)) / dimensions);
+    size = std::sqrt(std::abs(algebra_.inner(residual_, step_)) / dimensions);
     const bool settled = done > 0 && std::max(size, noise_change) < tolerance;
     if (KNOB("TRACE", 0)) { size_t c=0; for (auto& f: families_) c+=f.selected.size(); printf("%d keep %.2f size %.3f dn %.3f tau %.2f visited %zu dormant %.3f\n", done, keep, size, noise_change, received_.height()/precision_trace_, c, families_[0].sums[0].dormant_power/received_.width()*precision_trace_/received_.height()); }
     if (settled && screen_.fresh(size, tolerance)) break;

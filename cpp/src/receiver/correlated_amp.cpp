@@ -1,4 +1,5 @@
 #include <cmath>
+#include <utility>
 
 #include "model/eigensolver.hpp"
 #include "receiver/amp.hpp"
@@ -19,7 +20,7 @@ class CorrelatedAmp final : public Amp<Real> {
     Modes(const Matrix<Complex>& factor, Index rank, Index antennas)
         : adjoint(rank, antennas), transpose(rank, antennas), basis(rank, antennas), scratch(rank, antennas),
           square(rank, rank), analysis(rank, rank), synthesis(rank, rank), precision(1, rank),
-          rounded_basis(rank, antennas), solver(rank) {
+          rounded_basis(rank, antennas), values(rank), solver(rank) {
       adjoint.matrix() = factor.adjoint();
       transpose.matrix() = factor.transpose().cast<Scalar>();
       basis.matrix() = adjoint.matrix();
@@ -31,6 +32,7 @@ class CorrelatedAmp final : public Amp<Real> {
     Panel<double> basis, scratch, square;  ///< The first is Q^H A^H.
     Panel<Real> analysis, synthesis;  ///< conj(Q) diag(precision), and Q^T
     Panel<Real> precision, rounded_basis;
+    Eigen::VectorXd values;  ///< The precisions.
     Eigensolver solver;
   };
 
@@ -56,10 +58,8 @@ class CorrelatedAmp final : public Amp<Real> {
   ConstMatrixRef channels() const override { return channels_.matrix(); }
 
   void mode_snr(Index n, double* snr) override {
-    const Panel<Real>& precision = modes_[context_.prior.group_of[n]].precision;
-    for (Index i = 0; i < antennas_; ++i) {
-      snr[i] = i < precision.width() ? context_.prior.gain[n] * precision[0][i].real() : 0;
-    }
+    const Eigen::VectorXd& precision = modes_[context_.prior.group_of[n]].values;
+    for (Index i = 0; i < antennas_; ++i) snr[i] = i < precision.size() ? context_.prior.gain[n] * precision[i] : 0;
   }
 
  private:
@@ -70,7 +70,7 @@ class CorrelatedAmp final : public Amp<Real> {
     }
   }
 
-  double update_noise(double noise, double keep) override {
+  double update_noise(double noise, double keep, double slack) override {
     const double length = context_.pilots.length();
     double change = 0;
     fresh_.clear();
@@ -91,31 +91,46 @@ class CorrelatedAmp final : public Amp<Real> {
     rounded_whitener_.matrix() = whitener_.matrix().cast<Scalar>();
     this->precision_trace_ = whitener_.flat().square().sum();
     for (size_t f = 0; f < families_.size(); ++f) {
-      const double before = families_[f].visibility;
-      families_[f].visibility = find_modes(modes_[f]);
+      Modes& modes = modes_[f];
+      if (slack == 0 || !reuse_modes(modes, slack)) find_modes(modes);
+      for (Index i = 0; i < modes.values.size(); ++i) modes.precision[0][i] = Scalar(modes.values[i], modes.values[i]);
+      modes.analysis.matrix() = modes.synthesis.matrix().adjoint() * modes.values.template cast<Real>().asDiagonal();
+      const double before = std::exchange(families_[f].visibility, modes.values.sum());
       change = std::max(change, std::abs(before / families_[f].visibility - 1) / (1 - keep));
     }
     return change;
   }
 
-  /// Returns the sum of the modes' precisions.
-  double find_modes(Modes& modes) {
-    const Index rank = modes.square.height();
-    exact_.multiply({rank, antennas_, antennas_, modes.adjoint, Form::plain, whitener_, modes.scratch,
-                     1, false, kernels::Triangle::upper_b});
-    // These are the conjugates of A^H S^-1 A and of Q.
+  /// Writes the conjugate of rows S^-1 rows^H to modes.square.
+  void form_gram(const Panel<double>& rows, const Modes& modes) const {
+    const Index rank = rows.height();
+    exact_.multiply({rank, antennas_, antennas_, rows, Form::plain, whitener_, modes.scratch, 1, false,
+                     kernels::Triangle::upper_b});
     exact_.dots({rank, rank, antennas_, modes.scratch, Form::conjugate, modes.scratch, modes.square});
-    modes.solver.compute(modes.square.matrix());
-    const auto precision = modes.solver.values().cwiseMax(0.0);
-    const auto& conjugate = modes.solver.vectors();
+  }
 
-    for (Index i = 0; i < rank; ++i) modes.precision[0][i] = Scalar(precision[i], precision[i]);
-    modes.analysis.matrix() = (conjugate * precision.asDiagonal()).template cast<Scalar>();
-    modes.synthesis.matrix() = conjugate.adjoint().template cast<Scalar>();
-    modes.square.matrix() = conjugate.transpose();
+  /// Takes the precisions along the old Q, and says whether the correlation that this ignores is
+  /// within `slack`. That costs slack^2 of the noise, and saves most eigenproblems.
+  bool reuse_modes(Modes& modes, double slack) const {
+    form_gram(modes.basis, modes);
+    const auto gram = modes.square.matrix();
+    modes.values = gram.diagonal().real();
+    double correlation = 0;
+    for (Index i = 1; i < gram.rows(); ++i) {
+      correlation += 2 * (gram.row(i).head(i).cwiseAbs2().transpose().array() / modes.values.head(i).array()).sum() / modes.values[i];
+    }
+    return correlation <= slack * slack * gram.rows();
+  }
+
+  void find_modes(Modes& modes) const {
+    const Index rank = modes.square.height();
+    form_gram(modes.adjoint, modes);
+    modes.solver.compute(modes.square.matrix());
+    modes.values = modes.solver.values().cwiseMax(0.0);
+    modes.square.matrix() = modes.solver.vectors().transpose();
+    modes.synthesis.matrix() = modes.square.matrix().conjugate().template cast<Scalar>();
     exact_.multiply({rank, antennas_, rank, modes.square, Form::plain, modes.adjoint, modes.basis});
     modes.rounded_basis.matrix() = modes.basis.matrix().template cast<Scalar>();
-    return precision.sum();
   }
 
   void whiten(const Panel<Real>& residual, const Panel<Real>& step) override {

@@ -24,7 +24,7 @@ class IsotropicAmp final : public Amp<Real> {
     algebra_.add(residual, -1, families_[0].sums[0].signal, residual);
   }
 
-  double update_noise(double noise, double keep) override {
+  double update_noise(double noise, double keep, double) override {
     auto& all = families_[0];
     const double fresh = noise + (all.sums[0].variance + all.sums[0].dormant_power) / context_.pilots.length();
     const double change = std::abs(fresh / noise_ - 1);

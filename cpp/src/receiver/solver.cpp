@@ -67,7 +67,7 @@ Outcome Solver::first_attempt(const Slot& slot, Report& report) {
 }
 
 Outcome Solver::conclude(const Slot& slot, const Outcome& first, Report& report) {
-  const bool doubtful = chosen_ == amp_.get() && ep_is_better_ && doubt() > KNOB("DOUBT", 0.3) + 0.002 * probability_.head(power_.size()).sum();
+  const bool doubtful = chosen_ == amp_.get() && ep_is_better_ && noise_spread(first) > KNOB("SP", 0.15) && doubt() > KNOB("DOUBT", 0.3) + 0.002 * probability_.head(power_.size()).sum();
   // Where EP is dear, a large residual alone is more likely the model's fault than the run's.
   const bool failed = ep_is_cheap_ ? first.status != Status::converged : !settled(first);
   const bool retry = automatic_ && (failed || doubtful) && !out_of_budget(slot, report);
@@ -187,6 +187,11 @@ double Solver::evidence(const Slot& slot) {
   return ep_->log_likelihood(slot, power_) + log_prior;
 }
 
+double Solver::noise_spread(const Outcome& outcome) const {
+  const double antennas = context_.prior.antennas, free_symbols = outcome.freedom() / antennas;
+  return antennas / free_symbols;
+}
+
 double Solver::doubt() const {
   const auto p = probability_.head(power_.size()).array();
   return (p * (1 - p)).sum();
@@ -204,10 +209,7 @@ double Solver::load() const {
 
 Estimator* Solver::resolve_noise(const Slot& slot, const Outcome& outcome) {
   if (!ep_ || !chosen_ || chosen_ == ep_.get() || layers_.loss > KNOB("FL", 0.25)) return chosen_;
-  // A device's noise strays from the mean by about 1 / sqrt(free pilot symbols), which matters only
-  // beside the 1 / sqrt(antennas) of its statistic.
-  const double antennas = context_.prior.antennas;
-  if (!ep_is_cheap_ && layers_.count == 1 && outcome.freedom() / antennas > 20 * antennas) return chosen_;
+  if (!ep_is_cheap_ && layers_.count == 1 && noise_spread(outcome) < 0.05) return chosen_;
   Estimator* const source = chosen_;
   weigh_gains();
   adopt(*ep_, ep_->evaluate(slot, power_));

@@ -47,6 +47,9 @@ class Solver {
   double evidence(const Slot& slot);
   /// Active devices above the noise per pilot symbol.
   double load() const;
+  /// The variance of the devices' own noise levels around the mean, 1 / (free pilot symbols), over
+  /// that of their statistics, 1 / antennas. It is what AMP ignores.
+  double noise_spread(const Outcome& outcome) const;
   /// The expected number of wrong decisions, roughly.
   double doubt() const;
   void weigh_gains();
