@@ -104,7 +104,9 @@ def huge(devices=200_000, length=2000, antennas=16, activity=0.005):
     print(f"set-up {time.perf_counter() - start:.2f} s")
     compare(f"N = {devices}, T = {length}, M = {antennas}", {"auto": receive}, slots)
     added = machine.peak_megabytes() - before
-    print(f"peak memory {added:.0f} MiB beyond the inputs; the pilots are {pilots.nbytes >> 20} MiB")
+    print(
+        f"peak memory {added:.0f} MiB beyond the inputs; the pilots are {pilots.nbytes >> 20} MiB"
+    )
 
 
 def main():

@@ -27,7 +27,7 @@ class Detection:
     iterations: Any
     """Over all attempts."""
     status: Any
-    """"converged", "inconsistent", "iteration_limit", "time_limit" or "diverged"."""
+    """One of "converged", "ambiguous", "inconsistent", "iteration_limit", "time_limit" or "diverged"."""
     algorithm: Any
     """The algorithm whose result this is."""
     attempts: Any

@@ -121,15 +121,24 @@ class Receiver:
             return self._model
         groups = [
             group.replace(gain=gain, covariance=covariance if covariance.size else None)
-            for group, (gain, covariance) in zip(self._model.groups, self._native.groups(), strict=True)
+            for group, (gain, covariance) in zip(
+                self._model.groups, self._native.groups(), strict=True
+            )
         ]
         return self._model.replace(groups=groups)
 
     def _received(self, received: ArrayLike, most_axes: int) -> NDArray[Any]:
-        return _complex("received", received, "(pilot_length, antennas)", self._model.antennas, most_axes)
+        return _complex(
+            "received", received, "(pilot_length, antennas)", self._model.antennas, most_axes
+        )
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return self.model, self._native.transposed_pilots().T, self._options, self._native.learning_state
+        return (
+            self.model,
+            self._native.transposed_pilots().T,
+            self._options,
+            self._native.learning_state,
+        )
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         model, pilots, options, learning_state = state
@@ -186,5 +195,11 @@ def _flag(name: str, value: Any) -> bool:
 def _learnt(learn: Any) -> tuple[str, ...]:
     if learn is True:
         return _LEARNABLE[:2]
-    names = learn if isinstance(learn, Iterable) and not isinstance(learn, str) else [learn] if learn else []
+    names = (
+        learn
+        if isinstance(learn, Iterable) and not isinstance(learn, str)
+        else [learn]
+        if learn
+        else []
+    )
     return tuple(_arguments.choice("name in learn", name, _LEARNABLE) for name in names)

@@ -14,6 +14,7 @@ enum class Algorithm {
 /// How a slot ended, from best to worst. All values of a result are finite in every case.
 enum class Status {
   converged,
+  ambiguous,        ///< Settled, but on devices whose pilots are too like those of others.
   inconsistent,     ///< Settled, but what is left of the signal is far above the noise.
   iteration_limit,  ///< The result is the estimate so far.
   time_limit,       ///< The result is the estimate so far.

@@ -31,10 +31,10 @@ class GRANTFREE_API Receiver {
     result.channels.resize(devices, antennas);
     result.posterior_mean.resize(devices, antennas);
     result.activity.resize(static_cast<Index>(model().groups().size()));
-    static_cast<Report&>(result) =
-        detect(received, DetectionBuffers<Real>{result.active.data(), result.llr.data(),
-                                                result.probability.data(), result.channels.data(),
-                                                result.posterior_mean.data(), result.activity.data()});
+    static_cast<Report&>(result) = detect(
+        received, DetectionBuffers<Real>{result.active.data(), result.llr.data(),
+                                         result.probability.data(), result.channels.data(),
+                                         result.posterior_mean.data(), result.activity.data()});
   }
   Report detect(const ConstMatrixRef& received, const DetectionBuffers<float>& result);
   Report detect(const ConstMatrixRef& received, const DetectionBuffers<double>& result);

@@ -26,7 +26,8 @@ struct ReceiverOptions {
   /// Decide active when llr exceeds this: one value, or one per group. With neither this nor
   /// `false_alarm`, it is log((1 - activity) / activity), which makes the fewest errors.
   std::vector<double> threshold;
-  /// Or give each device the threshold with this false-alarm rate, in (0, 1): one, or one per group.
+  /// Or give each device the threshold with this false-alarm rate, in (0, 1): one, or one per
+  /// group.
   std::vector<double> false_alarm;
 
   bool per_group = false;  ///< Treat each group alone in its subspace, with the others as noise.

@@ -22,12 +22,14 @@ class Algebra : public Table<Real> {
   }
 
   /// out = a + weight * b, for panels of one shape.
-  void add(const Panel<Real>& a, double weight, const Panel<Real>& b, const Panel<Real>& out) const {
+  void add(const Panel<Real>& a, double weight, const Panel<Real>& b,
+           const Panel<Real>& out) const {
     this->combine(a.flat().size(), 1, a.flat().data(), weight, b.flat().data(), out.flat().data());
   }
 
   void multiply_in_parallel(const Product<Real>& product) const {
-    if (product.rows * product.width * product.depth < worth_sharing) return this->multiply(product);
+    if (product.rows * product.width * product.depth < worth_sharing)
+      return this->multiply(product);
     team_->run([&](int member) {
       Product<Real> share = product;
       share.part = member;
@@ -48,13 +50,16 @@ class Algebra : public Table<Real> {
   Team* team_;
 };
 
-/// Correlates many rows with a few signals: out[i][j] = sum over t of conj(rows[i][t]) signal[j][t].
-/// Vectorises across the signals if they fill the vectors, and along t if they do not.
+/// Correlates many rows with a few signals: out[i][j] = sum over t of conj(rows[i][t])
+/// signal[j][t]. Vectorises across the signals if they fill the vectors, and along t if they do
+/// not.
 template <class Real>
 class MatchedFilter {
  public:
   MatchedFilter(const Table<Real>& kernels, Size signals, Size length)
-      : kernels_(kernels), signals_(signals, length), columns_(across(signals, length) ? length : 0, signals) {}
+      : kernels_(kernels),
+        signals_(signals, length),
+        columns_(across(signals, length) ? length : 0, signals) {}
 
   /// Write them, then call `prepare`.
   const Panel<Real>& signals() const { return signals_; }
@@ -68,8 +73,9 @@ class MatchedFilter {
 
   void apply(Size count, Rows<Real> rows, Rows<Real> out) const {
     const bool across = columns_.height() > 0;
-    (across ? kernels_.multiply : kernels_.dots)({count, signals_.height(), signals_.width(), rows,
-                                                  Form::conjugate, across ? columns_ : signals_, out});
+    (across ? kernels_.multiply
+            : kernels_.dots)({count, signals_.height(), signals_.width(), rows, Form::conjugate,
+                              across ? columns_ : signals_, out});
   }
 
  private:

@@ -12,7 +12,8 @@ template <class Real, bool Short, bool Second>
 void mix_rows(const Mixture<Real> m) {
   using V = Vec<Real>;
   for (Size i = 0; i < m.rows; ++i) {
-    const V a_weight = V{} + (m.a_weight ? m.a_weight[i] : 1), b_weight = V{} + (Second ? m.b_weight[i] : 0);
+    const V a_weight = V{} + (m.a_weight ? m.a_weight[i] : 1),
+            b_weight = V{} + (Second ? m.b_weight[i] : 0);
     const Real *a = row(m.a, i), *b = Second ? row(m.b, i) : nullptr;
     Real* out = row(m.out, i);
     V energy{};
@@ -42,7 +43,8 @@ double inner(Size count, const Real* a, const Real* b) {
   double sum = 0;
   for (Size first = 0; first < count; first += run) {
     Vec<Real> part{};
-    for (Size k = first; k < least(count, first + run); k += lanes<Real>) part += load(a + k) * load(b + k);
+    for (Size k = first; k < least(count, first + run); k += lanes<Real>)
+      part += load(a + k) * load(b + k);
     sum += total(part);
   }
   return sum;
@@ -50,7 +52,8 @@ double inner(Size count, const Real* a, const Real* b) {
 
 template <class Real>
 void combine(Size count, Real a_weight, const Real* a, Real b_weight, const Real* b, Real* out) {
-  for (Size k = 0; k < count; k += lanes<Real>) store(out + k, a_weight * load(a + k) + b_weight * load(b + k));
+  for (Size k = 0; k < count; k += lanes<Real>)
+    store(out + k, a_weight * load(a + k) + b_weight * load(b + k));
 }
 
 template <class Real>

@@ -4,7 +4,8 @@
 #include <cstdint>
 
 // The tables through which the receiver reaches code built for one instruction set. This header
-// holds data only: an inline function here would be compiled for each set, and merged by the linker.
+// holds data only: an inline function here would be compiled for each set, and merged by the
+// linker.
 
 namespace grantfree::kernels {
 
@@ -85,7 +86,8 @@ struct Table {
   void (*mix)(const Mixture<Real>&);
   /// On padded arrays of real numbers: the sum of a b, and out = a_weight a + b_weight b.
   double (*inner)(Size count, const Real* a, const Real* b);
-  void (*combine)(Size count, Real a_weight, const Real* a, Real b_weight, const Real* b, Real* out);
+  void (*combine)(Size count, Real a_weight, const Real* a, Real b_weight, const Real* b,
+                  Real* out);
   void (*evidence)(const Evidence<Real>&);
   void (*mode_evidence)(const ModeEvidence<Real>&);
   /// probability = 1 / (1 + exp(-llr - log_odds)).

@@ -56,7 +56,8 @@ class Panel {
   }
   /// All real and imaginary parts of the first rows, with the padding, as one array.
   auto flat(Size rows) const {
-    return Eigen::Map<Eigen::Array<Real, Eigen::Dynamic, 1>, Eigen::Aligned16>(data(), rows * stride_);
+    return Eigen::Map<Eigen::Array<Real, Eigen::Dynamic, 1>, Eigen::Aligned16>(data(),
+                                                                               rows * stride_);
   }
   auto flat() const { return flat(height_); }
   void clear() const { std::memset(data(), 0, height_ * stride_ * sizeof(Real)); }

@@ -17,10 +17,12 @@ void multiply_tile(const Product<Real>& p, Size first, Size column, Size depth) 
   const bool transposed = p.form == Form::transpose || p.form == Form::adjoint;
   const Size step = transposed ? p.a.stride : 2;
   const Real* a[Height];
-  unroll<Height>([&](int i) { a[i] = transposed ? p.a.data + 2 * (first + i) : row(p.a, first + i); });
+  unroll<Height>(
+      [&](int i) { a[i] = transposed ? p.a.data + 2 * (first + i) : row(p.a, first + i); });
 
   V by_real[Height][Span], by_imaginary[Height][Span];
-  unroll<Height * Span>([&](int i) { by_real[i / Span][i % Span] = by_imaginary[i / Span][i % Span] = V{}; });
+  unroll<Height * Span>(
+      [&](int i) { by_real[i / Span][i % Span] = by_imaginary[i / Span][i % Span] = V{}; });
   for (Size k = 0, at = 0; k < depth; ++k, at += step) {
     const Real* from = row(p.b, k) + column;
     V b[Span];
@@ -40,23 +42,28 @@ void multiply_tile(const Product<Real>& p, Size first, Size column, Size depth) 
     Real* to = row(c, first + i) + column;
     unroll<Span>([&](int j) __attribute__((always_inline)) {
       const V old = add ? load(to + j * lanes<Real>) : V{};
-      store(to + j * lanes<Real>, old + scale * by_real[i][j] + times_i * exchange<1>(by_imaginary[i][j]));
+      store(to + j * lanes<Real>,
+            old + scale * by_real[i][j] + times_i * exchange<1>(by_imaginary[i][j]));
     });
   });
 }
 
 template <class Real, int Height, int Span>
-GRANTFREE_INLINE void multiply_rows(const Product<Real>& p, Size first, Size end, Size column, Size depth) {
-  for (; first + Height <= end; first += Height) multiply_tile<Real, Height, Span>(p, first, column, depth);
+GRANTFREE_INLINE void multiply_rows(const Product<Real>& p, Size first, Size end, Size column,
+                                    Size depth) {
+  for (; first + Height <= end; first += Height)
+    multiply_tile<Real, Height, Span>(p, first, column, depth);
   if constexpr (Height > 1) {
     if (first < end) multiply_rows<Real, Height - 1, Span>(p, first, end, column, depth);
   }
 }
 
 template <class Real, int Span = tile_outputs / 2>
-GRANTFREE_INLINE void multiply_panel(const Product<Real>& p, Size span, Size rows, Size column, Size depth) {
+GRANTFREE_INLINE void multiply_panel(const Product<Real>& p, Size span, Size rows, Size column,
+                                     Size depth) {
   if (span == Span) {
-    multiply_rows<Real, Span == 1 ? tile_outputs / 2 : tile_outputs / Span, Span>(p, 0, rows, column, depth);
+    multiply_rows<Real, Span == 1 ? tile_outputs / 2 : tile_outputs / Span, Span>(p, 0, rows,
+                                                                                  column, depth);
   } else if constexpr (Span > 1) {
     multiply_panel<Real, Span - 1>(p, span, rows, column, depth);
   }
@@ -66,7 +73,9 @@ template <class Real>
 void multiply(const Product<Real>& p) {
   const Size vectors = vectors_in<Real>(p.width);
   // Few rows leave registers for wider panels.
-  const Size usual = p.rows <= 2 ? tile_outputs / 2 : p.rows > tile_outputs / 3 ? 2 : tile_outputs / p.rows;
+  const Size usual = p.rows <= 2                 ? tile_outputs / 2
+                     : p.rows > tile_outputs / 3 ? 2
+                                                 : tile_outputs / p.rows;
   for (Size start = 0, panel = 0, span = 0; start < vectors; start += span, ++panel) {
     span = usual == 2 && vectors - start == 3 ? 3 : least(usual, vectors - start);
     if (p.parts > 1 && panel % p.parts != p.part) continue;
@@ -123,7 +132,8 @@ void dots_tile(const Product<Real>& p, Size first, Size column) {
   Real sums[2 * Height * Span + lanes<Real>];
   store_totals<Height * Span>(sums, direct);
   unroll<Height>([&](int i) __attribute__((always_inline)) {
-    __builtin_memcpy(row(p.c, first + i) + 2 * column, sums + 2 * i * Span, 2 * Span * sizeof(Real));
+    __builtin_memcpy(row(p.c, first + i) + 2 * column, sums + 2 * i * Span,
+                     2 * Span * sizeof(Real));
   });
 }
 

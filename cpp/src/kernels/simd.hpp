@@ -60,9 +60,8 @@ GRANTFREE_INLINE Size vectors_in(Size width) {
 /// Calls body(0), ..., body(Count - 1), unrolled so that arrays of vectors stay in registers.
 template <int Count, class Body>
 GRANTFREE_INLINE void unroll(Body body) {
-  [&]<int... I>(std::integer_sequence<int, I...>) __attribute__((always_inline)) {
-    (body(I), ...);
-  }(std::make_integer_sequence<int, Count>{});
+  [&]<int... I>(std::integer_sequence<int, I...>)
+      __attribute__((always_inline)) { (body(I), ...); }(std::make_integer_sequence<int, Count>{});
 }
 
 /// The vector whose lane i is lane(i).

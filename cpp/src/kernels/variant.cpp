@@ -9,8 +9,9 @@ namespace grantfree::kernels {
 namespace {
 
 template <class Real>
-constexpr Table<Real> table{lanes<Real> / 2, multiply<Real>,      dots<Real>,      mix<Real>, inner<Real>, combine<Real>,
-                            evidence<Real>,  mode_evidence<Real>, posterior<Real>, factorize<Real>};
+constexpr Table<Real> table{lanes<Real> / 2, multiply<Real>, dots<Real>,     mix<Real>,
+                            inner<Real>,     combine<Real>,  evidence<Real>, mode_evidence<Real>,
+                            posterior<Real>, factorize<Real>};
 
 }  // namespace
 

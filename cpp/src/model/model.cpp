@@ -73,9 +73,10 @@ void Model::set_groups(std::vector<Group> groups) {
   require_count("the number of groups", std::ssize(groups), limits::groups);
   const auto factor_for = [&](const Group& group, size_t g, const std::string& name) {
     if (group.isotropic()) return Matrix<Complex>();
-    const Matrix<Complex>* old = shared_ && g < shared_->groups.size() ? &shared_->groups[g].covariance : nullptr;
-    const bool known = old && old->rows() == group.covariance.rows() && old->cols() == group.covariance.cols() &&
-                       *old == group.covariance;
+    const Matrix<Complex>* old =
+        shared_ && g < shared_->groups.size() ? &shared_->groups[g].covariance : nullptr;
+    const bool known = old && old->rows() == group.covariance.rows() &&
+                       old->cols() == group.covariance.cols() && *old == group.covariance;
     return known ? shared_->factors[g] : factorize(group.covariance, antennas_, name);
   };
 
@@ -85,7 +86,8 @@ void Model::set_groups(std::vector<Group> groups) {
     const std::string name = "groups[" + std::to_string(shared->factors.size()) + "].";
     check(group, name);
     shared->first_device.push_back(shared->first_device.back() + group.devices);
-    const auto& factor = shared->factors.emplace_back(factor_for(group, shared->factors.size(), name));
+    const auto& factor =
+        shared->factors.emplace_back(factor_for(group, shared->factors.size(), name));
     const double power = group.isotropic() ? 1 : factor.squaredNorm() / antennas_;
     const double snr = group.gain.maxCoeff() * power / noise_variance_;
     require(snr <= limits::snr, name, "gain is ", snr, " times noise_variance; the limit is ",

@@ -10,20 +10,27 @@ namespace {
 /// Damps harder when successive residuals point against each other, and eases off slowly.
 class Damping {
  public:
-  explicit Damping(std::optional<double> fixed) : fixed_(fixed), keep_(fixed.value_or(KNOB("K0", 0.15))) {}
+  explicit Damping(std::optional<double> fixed) : adaptive_(!fixed), keep_(fixed.value_or(least)) {}
 
+  /// The share of the old state to keep, given the cosine between the last two residuals.
   double next(double cosine) {
-    if (fixed_) return keep_;
-    const double conflict = std::clamp(2 * (KNOB("COS", -0.1) - cosine), 0.0, 1.0);
-    keep_ = conflict > 0 ? std::min(0.9, keep_ + KNOB("UP", 0.3) * conflict * (1 - keep_))
-                         : std::max(KNOB("K0", 0.15), KNOB("DOWN", 0.98) * keep_);
+    if (!adaptive_) return keep_;
+    const double conflict = std::clamp(-2 * (cosine + 0.1), 0.0, 1.0);
+    keep_ =
+        std::clamp(conflict > 0 ? keep_ + 0.3 * conflict * (1 - keep_) : 0.98 * keep_, least, most);
     return keep_;
   }
 
  private:
-  std::optional<double> fixed_;
+  static constexpr double least = 0.15, most = 0.9;
+  bool adaptive_;
   double keep_;
 };
+
+/// Leaves an error of about 0.02 dB.
+constexpr double usual_tolerance = 0.02;
+/// Iterations without progress that count as a stall.
+constexpr int patience = 4;
 
 }  // namespace
 
@@ -58,31 +65,35 @@ Amp<Real>::Amp(const Context& context, Index widest_rank)
 template <class Real>
 Outcome Amp<Real>::run(const Slot& slot, int max_iterations) {
   const ReceiverOptions& options = context_.options;
-  const double tolerance = options.tolerance.value_or(KNOB("TOL", 0.02));
-  const double rounding = std::pow(4 * std::numeric_limits<Real>::epsilon(), 2);
+  const double tolerance = options.tolerance.value_or(usual_tolerance);
+  // Rounding Y - F X must stay well below the tolerance, or the run would never settle.
+  const double rounding = std::pow(4 * std::numeric_limits<Real>::epsilon() / usual_tolerance, 2);
   const Index dimensions = received_.width() * context_.prior.dimensions();
 
-  Outcome outcome{.noise = slot.resolvable(context_.prior.noise, rounding / KNOB("RR", 4e-4))};
+  Outcome outcome{.noise = slot.resolvable(context_.prior.noise, rounding)};
   Damping damping(options.damping);
   double residual_energy = 0, size = 1;
   start(slot);
   for (int& done = outcome.iterations;; ++done) {
     std::swap(residual_, previous_);
     form_residual(outcome.noise);
-    const double previous_energy = std::exchange(residual_energy, algebra_.inner(residual_, residual_));
+    const double previous_energy =
+        std::exchange(residual_energy, algebra_.inner(residual_, residual_));
     if (!(residual_energy <= 1e4 * (slot.energy + dimensions))) {
       outcome.status = Status::diverged;
       return outcome;
     }
-    const double cosine = done < 2 ? 1 : algebra_.inner(residual_, previous_) / std::sqrt(residual_energy * previous_energy + 1e-300);
+    const double cosine = done < 2 ? 1
+                                   : algebra_.inner(residual_, previous_) /
+                                         std::sqrt(residual_energy * previous_energy + 1e-300);
     const double keep = done == 0 ? 0 : damping.next(cosine);
-    const double noise_change = update_noise(outcome.noise, keep, done == 0 || !options.screening ? 0 : std::max(KNOB("S0", 2) * tolerance, KNOB("S1", 0.5) * size));
+    const double slack = done == 0 || !options.screening ? 0 : std::max(2 * tolerance, size / 2);
+    const double noise_change = update_noise(outcome.noise, keep, slack);
     whiten(residual_, step_);
 
     // Both measures are relative to the effective noise, so strong devices do not hide weak ones.
     size = std::sqrt(std::abs(algebra_.inner(residual_, step_)) / dimensions);
     const bool settled = done > 0 && std::max(size, noise_change) < tolerance;
-    if (KNOB("TRACE", 0)) { size_t c=0; for (auto& f: families_) c+=f.selected.size(); printf("%d keep %.2f size %.3f dn %.3f tau %.2f visited %zu dormant %.3f\n", done, keep, size, noise_change, received_.height()/precision_trace_, c, families_[0].sums[0].dormant_power/received_.width()*precision_trace_/received_.height()); }
     if (settled && screen_.fresh(size, tolerance)) break;
     if (done == max_iterations || (done > 0 && slot.late())) {
       outcome.status = done == max_iterations ? Status::iteration_limit : Status::time_limit;
@@ -92,7 +103,7 @@ Outcome Amp<Real>::run(const Slot& slot, int max_iterations) {
 
     algebra_.add(score_, 1 - keep, step_, score_);
     project(score_);
-    screen_.advance(size, precision_trace_, settled || done + 1 == max_iterations, KNOB("PAT", 4));
+    screen_.advance(size, precision_trace_, settled || done + 1 == max_iterations, patience);
     sweep(keep);
   }
 
@@ -121,16 +132,19 @@ void Amp<Real>::start(const Slot& slot) {
     total.signal.clear();
     total.covariance.clear();
     total.variance = total.dormant_power = 0;
-    for (Id n = family.first; n < family.first + family.count; ++n) total.dormant_power += screen_.power(n);
+    for (Id n = family.first; n < family.first + family.count; ++n)
+      total.dormant_power += screen_.power(n);
   }
 }
 
 template <class Real>
 void Amp<Real>::form_residual(double noise) {
-  // Dormant devices have no Onsager term: like the noise, they take a part of O out of the residual.
+  // Dormant devices have no Onsager term: like the noise, they take a part of O out of the
+  // residual.
   for (Family& family : families_) {
     auto& total = family.sums[0];
-    algebra_.add(total.signal, total.dormant_power / received_.width(), family.filter.signals(), total.signal);
+    algebra_.add(total.signal, total.dormant_power / received_.width(), family.filter.signals(),
+                 total.signal);
   }
   algebra_.add(received_, -noise, score_, residual_);
   subtract_signals(residual_);
@@ -198,7 +212,7 @@ void Amp<Real>::visit(Index f, Tile& tile, typename Family::Sums& sums, Real kee
   // AMP gives all devices the same noise, while their own stray from it by about 1 / sqrt(T). With
   // many modes that makes it too sure of itself to screen on.
   typename Tile::Scalars tempered{}, plausibility;
-  const Real temper = 1 / (1 + Real(KNOB("TEMPER", 7)) * rank / pilots.length());
+  const Real temper = 1 / (1 + Real(7 * rank) / pilots.length());
   for (Index i = 0; i < count; ++i) tempered[i] = std::max(tile.llr[i], temper * tile.llr[i]);
   algebra_.posterior(count, tempered.data(), tile.log_odds.data(), plausibility.data());
 
@@ -223,8 +237,11 @@ void Amp<Real>::visit(Index f, Tile& tile, typename Family::Sums& sums, Real kee
   tile.kept = kept;
   if (kept == 0) return;
 
-  algebra_.mix({.rows = kept, .width = rank, .a = kept_means(tile),
-                .a_weight = tile.kept_probability.data(), .out = tile.rows});
+  algebra_.mix({.rows = kept,
+                .width = rank,
+                .a = kept_means(tile),
+                .a_weight = tile.kept_probability.data(),
+                .out = tile.rows});
   algebra_.multiply({rank, pilots.length(), kept, tile.rows, Form::transpose,
                      pilots.pick<Real>(tile.kept_device.data()), sums.signal, 1, true});
   tally(f, tile, sums);

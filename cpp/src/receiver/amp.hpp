@@ -55,7 +55,8 @@ class Amp : public Estimator {
   /// Subtracts each family's signal from `residual`.
   virtual void subtract_signals(const Panel<Real>& residual) = 0;
   /// Moves S towards what the families' sums give, and returns their relative distance. Sets the
-  /// families' visibility and `precision_trace_`. The denoisers may be for an S that is off by `slack`.
+  /// families' visibility and `precision_trace_`. The denoisers may be for an S that is off by
+  /// `slack`.
   virtual double update_noise(double noise, double keep, double slack) = 0;
   /// step = S^-1 residual
   virtual void whiten(const Panel<Real>& residual, const Panel<Real>& step) = 0;

@@ -7,21 +7,23 @@
 namespace grantfree::receiver {
 namespace {
 
-void check_shape(const char* name, const ConstMatrixRef& matrix, Index rows, const char* columns_name, Index columns) {
+void check_shape(const char* name, const ConstMatrixRef& matrix, Index rows,
+                 const char* columns_name, Index columns) {
   const bool transposed = matrix.rows() == columns && matrix.cols() == rows;
-  require(matrix.rows() == rows && matrix.cols() == columns, name, " has shape (", matrix.rows(), ", ",
-          matrix.cols(), "); expected (pilot_length, ", columns_name, ") = (", rows, ", ", columns, ")",
-          transposed ? ". It looks transposed" : "");
+  require(matrix.rows() == rows && matrix.cols() == columns, name, " has shape (", matrix.rows(),
+          ", ", matrix.cols(), "); expected (pilot_length, ", columns_name, ") = (", rows, ", ",
+          columns, ")", transposed ? ". It looks transposed" : "");
 }
 
 void check_elements(const char* product, Index rows, Index columns) {
-  require(rows * columns <= limits::elements, product, " is ", rows, " x ", columns, "; the limit is ",
-          limits::elements, " elements");
+  require(rows * columns <= limits::elements, product, " is ", rows, " x ", columns,
+          "; the limit is ", limits::elements, " elements");
 }
 
 void check_per_group(const char* name, const std::vector<double>& values, const Model& model) {
-  require(values.size() <= 1 || values.size() == model.groups().size(), name, " has ", values.size(),
-          " values; expected 1 or one for each of ", model.groups().size(), " groups");
+  require(values.size() <= 1 || values.size() == model.groups().size(), name, " has ",
+          values.size(), " values; expected 1 or one for each of ", model.groups().size(),
+          " groups");
 }
 
 }  // namespace
@@ -33,7 +35,8 @@ void check_options(const Model& model, const ReceiverOptions& options) {
   check_per_group("threshold", options.threshold, model);
   check_per_group("false_alarm", options.false_alarm, model);
   for (const double threshold : options.threshold) {
-    require(std::isfinite(threshold), "threshold is ", threshold, "; expected a finite log-likelihood ratio");
+    require(std::isfinite(threshold), "threshold is ", threshold,
+            "; expected a finite log-likelihood ratio");
   }
   for (const double rate : options.false_alarm) {
     require(rate > 0 && rate < 1, "false_alarm is ", rate, "; expected a probability in (0, 1)");
@@ -42,10 +45,13 @@ void check_options(const Model& model, const ReceiverOptions& options) {
           "known_gains is false with algorithm '", name(options.algorithm),
           "'; expected 'covariance_ml', the one that needs no gains");
   require_count("max_iterations", options.max_iterations.value_or(1), 1'000'000'000);
-  const double time_limit = options.time_limit.value_or(1), tolerance = options.tolerance.value_or(0);
+  const double time_limit = options.time_limit.value_or(1),
+               tolerance = options.tolerance.value_or(0);
   const double damping = options.damping.value_or(0);
-  require(time_limit > 0 && time_limit <= 1e9, "time_limit is ", time_limit, "; expected seconds in (0, 1e9]");
-  require(tolerance >= 0 && tolerance <= 1, "tolerance is ", tolerance, "; expected a value in [0, 1]");
+  require(time_limit > 0 && time_limit <= 1e9, "time_limit is ", time_limit,
+          "; expected seconds in (0, 1e9]");
+  require(tolerance >= 0 && tolerance <= 1, "tolerance is ", tolerance,
+          "; expected a value in [0, 1]");
   require(damping >= 0 && damping < 1, "damping is ", damping, "; expected a value in [0, 1)");
 }
 

@@ -18,19 +18,27 @@ class CorrelatedAmp final : public Amp<Real> {
 
   struct Modes {
     Modes(const Matrix<Complex>& factor, Index rank, Index antennas)
-        : adjoint(rank, antennas), transpose(rank, antennas), basis(rank, antennas), scratch(rank, antennas),
-          square(rank, rank), analysis(rank, rank), synthesis(rank, rank), precision(1, rank),
-          rounded_basis(rank, antennas), values(rank), solver(rank) {
+        : adjoint(rank, antennas),
+          transpose(rank, antennas),
+          basis(rank, antennas),
+          scratch(rank, antennas),
+          square(rank, rank),
+          analysis(rank, rank),
+          synthesis(rank, rank),
+          precision(1, rank),
+          rounded_basis(rank, antennas),
+          values(rank),
+          solver(rank) {
       adjoint.matrix() = factor.adjoint();
       transpose.matrix() = factor.transpose().cast<Scalar>();
       basis.matrix() = adjoint.matrix();
       rounded_basis.matrix() = adjoint.matrix().cast<Scalar>();
     }
 
-    Panel<double> adjoint;  ///< A^H
-    Panel<Real> transpose;  ///< A^T
+    Panel<double> adjoint;                 ///< A^H
+    Panel<Real> transpose;                 ///< A^T
     Panel<double> basis, scratch, square;  ///< The first is Q^H A^H.
-    Panel<Real> analysis, synthesis;  ///< conj(Q) diag(precision), and Q^T
+    Panel<Real> analysis, synthesis;       ///< conj(Q) diag(precision), and Q^T
     Panel<Real> precision, rounded_basis;
     Eigen::VectorXd values;  ///< The precisions.
     Eigensolver solver;
@@ -59,7 +67,8 @@ class CorrelatedAmp final : public Amp<Real> {
 
   void mode_snr(Index n, double* snr) override {
     const Eigen::VectorXd& precision = modes_[context_.prior.group_of[n]].values;
-    for (Index i = 0; i < antennas_; ++i) snr[i] = i < precision.size() ? context_.prior.gain[n] * precision[i] : 0;
+    for (Index i = 0; i < antennas_; ++i)
+      snr[i] = i < precision.size() ? context_.prior.gain[n] * precision[i] : 0;
   }
 
  private:
@@ -80,9 +89,10 @@ class CorrelatedAmp final : public Amp<Real> {
       const Index rank = families_[f].rank;
       modes.square.matrix() = total.covariance.matrix().conjugate().template cast<Complex>();
       modes.square.matrix().diagonal().array() += total.dormant_power;
-      exact_.multiply({rank, antennas_, rank, modes.square, Form::plain, modes.basis, modes.scratch});
-      exact_.multiply({antennas_, antennas_, rank, modes.basis, Form::adjoint, modes.scratch, fresh_,
-                       1 / length, true, kernels::Triangle::upper_c});
+      exact_.multiply(
+          {rank, antennas_, rank, modes.square, Form::plain, modes.basis, modes.scratch});
+      exact_.multiply({antennas_, antennas_, rank, modes.basis, Form::adjoint, modes.scratch,
+                       fresh_, 1 / length, true, kernels::Triangle::upper_c});
     }
     noise_.flat() = (1 - keep) * fresh_.flat() + keep * noise_.flat();
 
@@ -93,8 +103,10 @@ class CorrelatedAmp final : public Amp<Real> {
     for (size_t f = 0; f < families_.size(); ++f) {
       Modes& modes = modes_[f];
       if (slack == 0 || !reuse_modes(modes, slack)) find_modes(modes);
-      for (Index i = 0; i < modes.values.size(); ++i) modes.precision[0][i] = Scalar(modes.values[i], modes.values[i]);
-      modes.analysis.matrix() = modes.synthesis.matrix().adjoint() * modes.values.template cast<Real>().asDiagonal();
+      for (Index i = 0; i < modes.values.size(); ++i)
+        modes.precision[0][i] = Scalar(modes.values[i], modes.values[i]);
+      modes.analysis.matrix() =
+          modes.synthesis.matrix().adjoint() * modes.values.template cast<Real>().asDiagonal();
       const double before = std::exchange(families_[f].visibility, modes.values.sum());
       change = std::max(change, std::abs(before / families_[f].visibility - 1) / (1 - keep));
     }
@@ -104,9 +116,10 @@ class CorrelatedAmp final : public Amp<Real> {
   /// Writes the conjugate of rows S^-1 rows^H to modes.square.
   void form_gram(const Panel<double>& rows, const Modes& modes) const {
     const Index rank = rows.height();
-    exact_.multiply({rank, antennas_, antennas_, rows, Form::plain, whitener_, modes.scratch, 1, false,
-                     kernels::Triangle::upper_b});
-    exact_.dots({rank, rank, antennas_, modes.scratch, Form::conjugate, modes.scratch, modes.square});
+    exact_.multiply({rank, antennas_, antennas_, rows, Form::plain, whitener_, modes.scratch, 1,
+                     false, kernels::Triangle::upper_b});
+    exact_.dots(
+        {rank, rank, antennas_, modes.scratch, Form::conjugate, modes.scratch, modes.square});
   }
 
   /// Takes the precisions along the old Q, and says whether the correlation that this ignores is
@@ -117,7 +130,11 @@ class CorrelatedAmp final : public Amp<Real> {
     modes.values = gram.diagonal().real();
     double correlation = 0;
     for (Index i = 1; i < gram.rows(); ++i) {
-      correlation += 2 * (gram.row(i).head(i).cwiseAbs2().transpose().array() / modes.values.head(i).array()).sum() / modes.values[i];
+      correlation +=
+          2 *
+          (gram.row(i).head(i).cwiseAbs2().transpose().array() / modes.values.head(i).array())
+              .sum() /
+          modes.values[i];
     }
     return correlation <= slack * slack * gram.rows();
   }
@@ -135,8 +152,10 @@ class CorrelatedAmp final : public Amp<Real> {
 
   void whiten(const Panel<Real>& residual, const Panel<Real>& step) override {
     const Index length = residual.width();
-    algebra_.multiply_in_parallel({antennas_, length, antennas_, rounded_whitener_, Form::adjoint, residual, whitened_});
-    algebra_.multiply_in_parallel({antennas_, length, antennas_, rounded_whitener_, Form::plain, whitened_, step});
+    algebra_.multiply_in_parallel(
+        {antennas_, length, antennas_, rounded_whitener_, Form::adjoint, residual, whitened_});
+    algebra_.multiply_in_parallel(
+        {antennas_, length, antennas_, rounded_whitener_, Form::plain, whitened_, step});
   }
 
   void project(const Panel<Real>& score) override {
@@ -150,13 +169,18 @@ class CorrelatedAmp final : public Amp<Real> {
     const Modes& modes = modes_[f];
     const Id* devices = tile.devices.data();
     const Index count = std::ssize(tile.devices), rank = families_[f].rank;
-    algebra_.multiply({count, rank, rank, this->centre_.pick(devices), Form::plain, modes.analysis, tile.z, 1, true});
-    algebra_.mode_evidence({count, rank, tile.gain.data(), modes.precision.flat().data(), tile.z, tile.variances,
-                            tile.llr.data(), tile.whitened_variance.data(), tile.whitened_energy.data()});
-    algebra_.multiply({count, rank, rank, tile.z, Form::plain, modes.synthesis, mean_.pick(devices)});
+    algebra_.multiply({count, rank, rank, this->centre_.pick(devices), Form::plain, modes.analysis,
+                       tile.z, 1, true});
+    algebra_.mode_evidence({count, rank, tile.gain.data(), modes.precision.flat().data(), tile.z,
+                            tile.variances, tile.llr.data(), tile.whitened_variance.data(),
+                            tile.whitened_energy.data()});
+    algebra_.multiply(
+        {count, rank, rank, tile.z, Form::plain, modes.synthesis, mean_.pick(devices)});
   }
 
-  Rows<Real> kept_means(const typename Base::Tile& tile) const override { return tile.z.pick(tile.kept_place.data()); }
+  Rows<Real> kept_means(const typename Base::Tile& tile) const override {
+    return tile.z.pick(tile.kept_place.data());
+  }
 
   /// Adds the conjugate of p diag(variance) + p (1 - p) mean mean^H.
   void tally(Index f, typename Base::Tile& tile, typename Base::Family::Sums& sums) override {
@@ -168,16 +192,21 @@ class CorrelatedAmp final : public Amp<Real> {
       for (Index i = 0; i < rank; ++i) sums.covariance[i][i] += p * variance[i].real();
       doubt[k] = p * (1 - p);
     }
-    algebra_.mix({.rows = tile.kept, .width = rank, .a = kept_means(tile), .a_weight = doubt.data(), .out = tile.rows});
-    algebra_.multiply({rank, rank, tile.kept, tile.rows, Form::adjoint, kept_means(tile), sums.covariance, 1, true});
+    algebra_.mix({.rows = tile.kept,
+                  .width = rank,
+                  .a = kept_means(tile),
+                  .a_weight = doubt.data(),
+                  .out = tile.rows});
+    algebra_.multiply({rank, rank, tile.kept, tile.rows, Form::adjoint, kept_means(tile),
+                       sums.covariance, 1, true});
   }
 
   void finish() override {
     for (size_t f = 0; f < families_.size(); ++f) {
       const auto& family = families_[f];
       for (Index n = family.first, end = n + family.count; n < end; n += tile_size) {
-        algebra_.multiply({std::min(tile_size, end - n), antennas_, family.rank, mean_.from(n), Form::plain,
-                           modes_[f].transpose, channels_.from(n)});
+        algebra_.multiply({std::min(tile_size, end - n), antennas_, family.rank, mean_.from(n),
+                           Form::plain, modes_[f].transpose, channels_.from(n)});
       }
     }
   }
@@ -193,7 +222,8 @@ class CorrelatedAmp final : public Amp<Real> {
 
 std::unique_ptr<Estimator> make_correlated_amp(const Context& context) {
   Index widest = 0;
-  for (const Population& group : context.prior.groups) widest = std::max(widest, context.prior.rank(group));
+  for (const Population& group : context.prior.groups)
+    widest = std::max(widest, context.prior.rank(group));
   if (context.pilots.single()) return std::make_unique<CorrelatedAmp<float>>(context, widest);
   return std::make_unique<CorrelatedAmp<double>>(context, widest);
 }

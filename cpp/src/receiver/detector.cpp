@@ -46,14 +46,26 @@ Report Detector::detect(const Slot& slot, const Decisions& decisions) {
   const Eigen::VectorXd& probability = solver_.probability();
   report.mismatch =
       report.status <= (options.max_iterations ? Status::inconsistent : Status::iteration_limit) &&
-      ((context_.noise_is_stated && contradicts_noise(outcome, prior)) || contradicts_activity(prior, probability) ||
-       (options.known_gains && contradicts_gains(outcome, context_, probability, estimator()->channels())));
+      contradicts_model(outcome);
 
-  decide(slot, outcome, decisions.active);
+  decide(decisions.active);
   std::copy_n(solver_.llr().data(), prior.devices(), decisions.llr);
   std::copy_n(probability.data(), prior.devices(), decisions.probability);
-  for (Index g = 0; g < std::ssize(prior.groups); ++g) decisions.activity[g] = estimate_activity(stated_.groups[g], probability);
+  for (Index g = 0; g < std::ssize(prior.groups); ++g)
+    decisions.activity[g] = estimate_activity(stated_.groups[g], probability);
   return report;
+}
+
+bool Detector::contradicts_model(const Outcome& outcome) const {
+  const Eigen::VectorXd& probability = solver_.probability();
+  if (context_.options.known_gains &&
+      contradicts_gains(outcome, context_, probability, estimator()->channels()))
+    return true;
+  // Maximum likelihood always finds too many devices and too little noise.
+  if (context_.options.algorithm == Algorithm::covariance_ml)
+    return outcome.status == Status::inconsistent;
+  return (context_.noise_is_stated && contradicts_noise(outcome, context_.prior)) ||
+         contradicts_activity(context_.prior, probability);
 }
 
 Outcome Detector::learn(const Slot& slot, Report& report) {
@@ -61,23 +73,27 @@ Outcome Detector::learn(const Slot& slot, Report& report) {
   learner_.reset();
   constexpr int most_rounds = 12;
   for (int round = 1;; ++round) {
-    const Outcome outcome = solver_.first_attempt(slot, report);
+    const Outcome outcome = solver_.attempt_to_learn(slot, report);
     if (round == most_rounds || !estimator() || solver_.out_of_budget(slot, report) ||
         !learner_.step(outcome, solver_.probability(), context_.prior)) {
-      return outcome;
+      const bool stood_in = context_.options.algorithm == Algorithm::covariance_ml &&
+                            report.algorithm == Algorithm::ep;
+      return stood_in && !solver_.out_of_budget(slot, report) ? solver_.first_attempt(slot, report)
+                                                              : outcome;
     }
   }
 }
 
-void Detector::decide(const Slot& slot, const Outcome& outcome, bool* active) {
+void Detector::decide(bool* active) {
   const Prior& prior = context_.prior;
   const std::vector<double>& thresholds = context_.options.threshold;
-  Estimator* const source = tests_.empty() ? nullptr : solver_.resolve_noise(slot, outcome);
+  Estimator* const source = solver_.estimator();
   const Eigen::VectorXd& llr = solver_.llr();
   for (Index g = 0; g < std::ssize(prior.groups); ++g) {
     const Index first = prior.groups[g].first, end = first + prior.groups[g].count;
     if (tests_.empty()) {
-      const double threshold = thresholds.empty() ? -prior.log_odds[first] : of_group(thresholds, first_group_ + g);
+      const double threshold =
+          thresholds.empty() ? -prior.log_odds[first] : of_group(thresholds, first_group_ + g);
       for (Index n = first; n < end; ++n) active[n] = llr[n] > threshold;
       continue;
     }

@@ -31,7 +31,8 @@ class Detector {
  private:
   /// Repeats the first attempt until the learnt values agree with its result.
   Outcome learn(const Slot& slot, Report& report);
-  void decide(const Slot& slot, const Outcome& outcome, bool* active);
+  bool contradicts_model(const Outcome& outcome) const;
+  void decide(bool* active);
 
   Context context_;
   Prior stated_;

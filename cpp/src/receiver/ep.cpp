@@ -35,11 +35,12 @@ class LayeredEp final : public Ep {
   void mode_snr(Index n, double* snr) override { sites_.mode_snr(n, snr); }
 
   void set_channel(Index n, const Complex* row, double scale) override {
-    for (Index m = 0; m < prior_.antennas; ++m) channels_[n][m] = std::complex<Real>(scale * row[m]);
+    for (Index m = 0; m < prior_.antennas; ++m)
+      channels_[n][m] = std::complex<Real>(scale * row[m]);
   }
 
   Outcome run(const Slot& slot, int max_iterations) override {
-    const double tolerance = context_.options.tolerance.value_or(KNOB("ETOL", 0.03));
+    const double tolerance = context_.options.tolerance.value_or(0.03);
     screen_.reset();
     for (Id n = 0; n < prior_.devices(); ++n) power_[n] = screen_.power(n);
     Outcome outcome = start(slot, power_);
@@ -51,7 +52,6 @@ class LayeredEp final : public Ep {
       select(size, size < tolerance || done + 1 == max_iterations);
       size = sweep(slot);
       ++done;
-      if (KNOB("TRACE", 0)) printf("ep %d size %.3f visited %zu\n", done, size, selected_.size());
       if (!std::isfinite(size)) return {Status::diverged, done};
       if (size < tolerance && screen_.fresh(size, tolerance)) break;
       if (done == max_iterations || slot.late()) {
@@ -89,7 +89,8 @@ class LayeredEp final : public Ep {
     for (auto& range : ranges_) range.visibility = 0;
     for (Index l = 0; auto& system : sites_.systems()) {
       const double precision = system.precision_trace() / length_;
-      for (Index g = 0; auto& range : ranges_) range.visibility += precision * layers_.share(g++, l);
+      for (Index g = 0; auto& range : ranges_)
+        range.visibility += precision * layers_.share(g++, l);
       ++l;
     }
     double total = 0;
@@ -108,9 +109,10 @@ class LayeredEp final : public Ep {
   double sweep(const Slot& slot) {
     const ReceiverOptions& options = context_.options;
     const Index count = std::ssize(selected_);
-    const Index blocks = (prior_.antennas < 8 ? 2 : 1) * std::clamp<Index>(3 * count / length_, 4, KNOB("BMAX", 8));
+    const Index blocks =
+        (prior_.antennas < 8 ? 2 : 1) * std::clamp<Index>(3 * count / length_, 4, 8);
     const double dimensions = length_ * prior_.dimensions();
-    const double least_distance = options.screening ? KNOB("SKIP", 1e-6) * dimensions / prior_.devices() : 0;
+    const double least_distance = options.screening ? 1e-6 * dimensions / prior_.devices() : 0;
     double distance = 0;
     for (Index b = 0; b < blocks && (b == 0 || !slot.late()); ++b) {
       block_.clear();
@@ -120,7 +122,8 @@ class LayeredEp final : public Ep {
         const double p = probability_[n] = 1 / (1 + std::exp(-llr_[n] - prior_.log_odds[n]));
         const auto [energy, variance] = sites_.whitened(n);
         const double power = p * (energy + variance);
-        const bool awake = screen_.report(ranges_[prior_.group_of[n]], n, p * p * energy, power, power);
+        const bool awake =
+            screen_.report(ranges_[prior_.group_of[n]], n, p * p * energy, power, power);
         keep_[n] = awake ? options.damping.value_or(damping) : 0;
       }
       distance += sites_.match_moments(block_, probability_, keep_, least_distance);

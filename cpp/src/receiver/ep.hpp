@@ -1,7 +1,7 @@
 #pragma once
 
-#include "receiver/layers.hpp"
 #include "receiver/estimator.hpp"
+#include "receiver/layers.hpp"
 
 namespace grantfree::receiver {
 

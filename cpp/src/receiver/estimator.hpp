@@ -85,7 +85,4 @@ void for_each_tile(std::span<const Id> devices, Action action) {
   }
 }
 
-inline double knob(const char* name, double value) { const char* s = std::getenv(name); return s ? atof(s) : value; }
-#define KNOB(name, value) ([] { static const double v = knob(name, value); return v; }())
-
 }  // namespace grantfree::receiver

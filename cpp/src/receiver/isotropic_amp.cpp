@@ -26,7 +26,8 @@ class IsotropicAmp final : public Amp<Real> {
 
   double update_noise(double noise, double keep, double) override {
     auto& all = families_[0];
-    const double fresh = noise + (all.sums[0].variance + all.sums[0].dormant_power) / context_.pilots.length();
+    const double fresh =
+        noise + (all.sums[0].variance + all.sums[0].dormant_power) / context_.pilots.length();
     const double change = std::abs(fresh / noise_ - 1);
     noise_ = (1 - keep) * fresh + keep * noise_;
     precision_.fill(1 / noise_);
@@ -38,7 +39,9 @@ class IsotropicAmp final : public Amp<Real> {
     step.flat() = precision_[0] * residual.flat();
   }
 
-  void project(const Panel<Real>& score) override { families_[0].filter.signals().flat() = score.flat(); }
+  void project(const Panel<Real>& score) override {
+    families_[0].filter.signals().flat() = score.flat();
+  }
 
   void denoise(Index, typename Base::Tile& tile) override {
     const Index count = std::ssize(tile.devices), antennas = mean_.width();
@@ -47,7 +50,10 @@ class IsotropicAmp final : public Amp<Real> {
                   precision_.data(), tile.z, energy.data()});
     algebra_.evidence({count, Real(antennas), tile.gain.data(), precision_.data(), energy.data(),
                        variance.data(), tile.llr.data()});
-    algebra_.mix({.rows = count, .width = antennas, .a = tile.z, .a_weight = variance.data(),
+    algebra_.mix({.rows = count,
+                  .width = antennas,
+                  .a = tile.z,
+                  .a_weight = variance.data(),
                   .out = mean_.pick(tile.devices.data())});
     for (Index i = 0; i < count; ++i) {
       const Real wiener = precision_[i] * variance[i];
@@ -56,7 +62,9 @@ class IsotropicAmp final : public Amp<Real> {
     }
   }
 
-  Rows<Real> kept_means(const typename Base::Tile& tile) const override { return mean_.pick(tile.kept_device.data()); }
+  Rows<Real> kept_means(const typename Base::Tile& tile) const override {
+    return mean_.pick(tile.kept_device.data());
+  }
 
   void tally(Index, typename Base::Tile& tile, typename Base::Family::Sums& sums) override {
     Real whitened = 0;

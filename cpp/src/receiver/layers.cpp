@@ -19,7 +19,8 @@ Layers::Layers(const Prior& prior)
   columns = 0;
   for (const Population& group : prior.groups) {
     if (group.isotropic()) continue;
-    modes.middleCols(columns, group.factor.cols()) = std::sqrt(1 + prior.gains(group).mean()) * group.factor;
+    modes.middleCols(columns, group.factor.cols()) =
+        std::sqrt(1 + prior.gains(group).mean()) * group.factor;
     columns += group.factor.cols();
   }
   basis = Eigen::MatrixXcd(modes.colPivHouseholderQr().householderQ());

@@ -11,7 +11,8 @@ namespace grantfree::receiver {
 Learner::Learner(const Model& model, const Learning& wanted)
     : wanted_(wanted), devices_(model.devices()), antennas_(model.antennas()) {
   const Index size = 1 + 2 * devices_ + std::ssize(model.groups()) * group_size();
-  require(size <= limits::elements, "learning these covariances takes ", size, " elements; the limit is ", limits::elements);
+  require(size <= limits::elements, "learning these covariances takes ", size,
+          " elements; the limit is ", limits::elements);
   state_.setZero(size);
   for (Index n = 0; const Group& group : model.groups()) {
     for (Index i = 0; i < group.devices; ++i) gain(n++) = group.gain_of(i);
@@ -20,7 +21,10 @@ Learner::Learner(const Model& model, const Learning& wanted)
 
 Learner::Sums Learner::sums(Index group) {
   double* const at = state_.data() + 1 + 2 * devices_ + group * group_size();
-  return {at[0], at[1], {at + 2, antennas_}, {reinterpret_cast<Complex*>(at + 2 + antennas_), antennas_, antennas_}};
+  return {at[0],
+          at[1],
+          {at + 2, antennas_},
+          {reinterpret_cast<Complex*>(at + 2 + antennas_), antennas_, antennas_}};
 }
 
 void Learner::observe(const Model& model, Index g, Index device, double probability,
@@ -41,7 +45,8 @@ void Learner::observe(const Model& model, Index g, Index device, double probabil
   if (wanted_.gain) {
     // The stated gain weighs as much as one antenna of one slot.
     visits(device) += probability;
-    const double step = probability / std::pow(std::max(1.0, visits(device)) + 1.0 / antennas_, 0.8);
+    const double step =
+        probability / std::pow(std::max(1.0, visits(device)) + 1.0 / antennas_, 0.8);
     gain(device) += step * ((channel.squaredNorm() + error) / trace - gain(device));
   }
   if (wanted_.covariance) {
@@ -49,7 +54,8 @@ void Learner::observe(const Model& model, Index g, Index device, double probabil
     const double scale = wanted_.gain ? gain(device) : assumed;
     Sums total = sums(g);
     total.weight += probability;
-    for (Index m = 0; m < antennas_; ++m) total.outer.row(m) += (probability / scale * channel[m]) * channel.adjoint();
+    for (Index m = 0; m < antennas_; ++m)
+      total.outer.row(m) += (probability / scale * channel[m]) * channel.adjoint();
   }
 }
 
@@ -64,7 +70,8 @@ Model Learner::estimate(const Model& model) {
     if (wanted_.covariance) groups[g].covariance = estimate_covariance(model, g);
     if (!wanted_.gain) continue;
     groups[g].gain.resize(groups[g].devices);
-    for (Index i = 0; i < groups[g].devices; ++i) groups[g].gain[i] = gain(model.first_device(g) + i);
+    for (Index i = 0; i < groups[g].devices; ++i)
+      groups[g].gain[i] = gain(model.first_device(g) + i);
   }
   return model.with_groups(std::move(groups));
 }
@@ -80,10 +87,12 @@ Matrix<Complex> Learner::estimate_covariance(const Model& model, Index g) {
   const Matrix<Complex> weighted = factor * total.error.head(factor.cols()).asDiagonal();
   const Matrix<Complex> fresh = (total.outer + weighted * factor.adjoint()) * (1 / total.weight);
   // The stated covariance weighs as much as one sample per antenna.
-  const double step = std::pow(total.weight / (total.weight + total.earlier_weight + antennas_), 0.5);
+  const double step =
+      std::pow(total.weight / (total.weight + total.earlier_weight + antennas_), 0.5);
   // Estimates lie within the modes of their prior, so a little of I lets new modes grow.
   const double floor = 0.01 * antennas_ / (total.weight + total.earlier_weight + antennas_);
-  Matrix<Complex> covariance = (1 - step) * old + step * (fresh + floor * fresh.trace().real() / antennas_ * identity);
+  Matrix<Complex> covariance =
+      (1 - step) * old + step * (fresh + floor * fresh.trace().real() / antennas_ * identity);
   if (wanted_.gain) covariance *= old.trace().real() / covariance.trace().real();
 
   total.earlier_weight += std::exchange(total.weight, 0);
@@ -93,7 +102,8 @@ Matrix<Complex> Learner::estimate_covariance(const Model& model, Index g) {
 }
 
 void Learner::restore(const Vector<double>& state) {
-  require(state.size() == state_.size(), "state has ", state.size(), " values; expected ", state_.size());
+  require(state.size() == state_.size(), "state has ", state.size(), " values; expected ",
+          state_.size());
   state_ = state;
 }
 

@@ -5,9 +5,9 @@
 
 namespace grantfree::receiver {
 
-/// Learns gains and group covariances over many slots, by stepwise expectation maximisation: running
-/// means of the posterior second moments of active devices, which forget the early, worse slots.
-/// The estimation error in those moments is taken to come from white noise.
+/// Learns gains and group covariances over many slots, by stepwise expectation maximisation:
+/// running means of the posterior second moments of active devices, which forget the early, worse
+/// slots. The estimation error in those moments is taken to come from white noise.
 class Learner {
  public:
   Learner(const Model& model, const Learning& wanted);
@@ -37,7 +37,9 @@ class Learner {
   double& gain(Index device) { return state_[1 + 2 * device]; }
   double& visits(Index device) { return state_[2 + 2 * device]; }
   Sums sums(Index group);
-  Index group_size() const { return wanted_.covariance ? 2 + antennas_ + 2 * antennas_ * antennas_ : 0; }
+  Index group_size() const {
+    return wanted_.covariance ? 2 + antennas_ + 2 * antennas_ * antennas_ : 0;
+  }
 
   Matrix<Complex> estimate_covariance(const Model& model, Index group);
 

@@ -21,14 +21,21 @@ LinearMmse::LinearMmse(const Context& context)
   devices_.reserve(amplitude_.size());
   for (const Population& group : context.prior.groups) {
     const Index rank = context.prior.rank(group), stored = group.factor.cols();
-    groups_.push_back({rank, group.isotropic(), {stored, antennas}, {stored, antennas}, {rank, length}, {algebra_, rank, length}, {}});
+    groups_.push_back({rank,
+                       group.isotropic(),
+                       {stored, antennas},
+                       {stored, antennas},
+                       {rank, length},
+                       {algebra_, rank, length},
+                       {}});
     if (group.isotropic()) continue;
     groups_.back().adjoint.matrix() = group.factor.adjoint();
     groups_.back().transpose.matrix() = group.factor.transpose();
   }
 }
 
-bool LinearMmse::solve(const Slot& slot, const Eigen::VectorXd& power, double tolerance, int max_iterations) {
+bool LinearMmse::solve(const Slot& slot, const Eigen::VectorXd& power, double tolerance,
+                       int max_iterations) {
   const double noise = slot.resolvable(context_.prior.noise, 1e-20);
   double unknowns = 0;
   devices_.clear();
@@ -41,7 +48,8 @@ bool LinearMmse::solve(const Slot& slot, const Eigen::VectorXd& power, double to
       devices_.push_back(n);
       amplitude_[row] = std::sqrt(power[n] / noise);
       for (Index i = 0; i < groups_[g].rank; ++i) {
-        const double mode = group.isotropic() ? 1 : groups_[g].adjoint.matrix().row(i).squaredNorm();
+        const double mode =
+            group.isotropic() ? 1 : groups_[g].adjoint.matrix().row(i).squaredNorm();
         scaling_[row][i] = Complex(1, 1) / (1 + mode * power[n] / noise);
       }
       unknowns += groups_[g].rank;
@@ -59,7 +67,9 @@ bool LinearMmse::solve(const Slot& slot, const Eigen::VectorXd& power, double to
   direction = scaling * residual;
   double alignment = (direction * residual).sum();
   // The matrix is at least I, so the residual bounds the error in the posterior's own metric.
-  const auto done = [&] { return residual.square().sum() <= tolerance * tolerance * unknowns * noise; };
+  const auto done = [&] {
+    return residual.square().sum() <= tolerance * tolerance * unknowns * noise;
+  };
   for (int iteration = 0; iteration < max_iterations && !done(); ++iteration) {
     synthesize(direction_);
     correlate(block_, product_);
@@ -74,9 +84,14 @@ bool LinearMmse::solve(const Slot& slot, const Eigen::VectorXd& power, double to
   for (const Modes& group : groups_) {
     const Index row = group.devices.data() - devices_.data(), count = std::ssize(group.devices);
     const Panel<double>& scaled = group.isotropic ? product_ : direction_;
-    algebra_.mix({.rows = count, .width = group.rank, .a = solution_.from(row), .a_weight = amplitude_.data() + row, .out = scaled.from(row)});
+    algebra_.mix({.rows = count,
+                  .width = group.rank,
+                  .a = solution_.from(row),
+                  .a_weight = amplitude_.data() + row,
+                  .out = scaled.from(row)});
     if (group.isotropic) continue;
-    algebra_.multiply({count, block_.height(), group.rank, scaled.from(row), Form::plain, group.transpose, product_.from(row)});
+    algebra_.multiply({count, block_.height(), group.rank, scaled.from(row), Form::plain,
+                       group.transpose, product_.from(row)});
   }
   return done();
 }
@@ -95,12 +110,17 @@ void LinearMmse::correlate(const Panel<double>& block, const Panel<double>& out)
     if (group.isotropic) {
       group.filter.signals().flat() = block.flat();
     } else {
-      algebra_.multiply({group.rank, block.width(), block.height(), group.adjoint, Form::plain, block, group.filter.signals()});
+      algebra_.multiply({group.rank, block.width(), block.height(), group.adjoint, Form::plain,
+                         block, group.filter.signals()});
     }
     group.filter.prepare();
     for_tiles(group, [&](Index row, Index count) {
       group.filter.apply(count, pilots_, tile_);
-      algebra_.mix({.rows = count, .width = group.rank, .a = tile_, .a_weight = &amplitude_[row], .out = out.from(row)});
+      algebra_.mix({.rows = count,
+                    .width = group.rank,
+                    .a = tile_,
+                    .a_weight = &amplitude_[row],
+                    .out = out.from(row)});
     });
   }
 }
@@ -111,11 +131,17 @@ void LinearMmse::synthesize(const Panel<double>& coordinates) {
     if (group.devices.empty()) continue;
     group.signal.clear();
     for_tiles(group, [&](Index row, Index count) {
-      algebra_.mix({.rows = count, .width = group.rank, .a = coordinates.from(row), .a_weight = &amplitude_[row], .out = tile_});
-      algebra_.multiply({group.rank, block_.width(), count, tile_, Form::transpose, pilots_, group.isotropic ? block_ : group.signal, 1, true});
+      algebra_.mix({.rows = count,
+                    .width = group.rank,
+                    .a = coordinates.from(row),
+                    .a_weight = &amplitude_[row],
+                    .out = tile_});
+      algebra_.multiply({group.rank, block_.width(), count, tile_, Form::transpose, pilots_,
+                         group.isotropic ? block_ : group.signal, 1, true});
     });
     if (group.isotropic) continue;
-    algebra_.multiply({block_.height(), block_.width(), group.rank, group.adjoint, Form::adjoint, group.signal, block_, 1, true});
+    algebra_.multiply({block_.height(), block_.width(), group.rank, group.adjoint, Form::adjoint,
+                       group.signal, block_, 1, true});
   }
 }
 

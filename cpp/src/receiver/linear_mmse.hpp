@@ -42,7 +42,8 @@ class LinearMmse {
   std::vector<Id> devices_;
   Eigen::VectorXd amplitude_;
   Panel<double> pilots_, tile_, block_;
-  Panel<double> solution_, residual_, direction_, product_, scaling_;  ///< A row per present device.
+  Panel<double> solution_, residual_, direction_, product_,
+      scaling_;  ///< A row per present device.
 };
 
 }  // namespace grantfree::receiver

@@ -9,8 +9,9 @@ const char* name(Algorithm algorithm) {
 }
 
 const char* name(Status status) {
-  return std::array{"converged", "inconsistent", "iteration_limit", "time_limit", "diverged"}.at(
-      static_cast<size_t>(status));
+  return std::array{"converged",       "ambiguous",  "inconsistent",
+                    "iteration_limit", "time_limit", "diverged"}
+      .at(static_cast<size_t>(status));
 }
 
 }  // namespace grantfree

@@ -15,14 +15,16 @@ Part::Part(Context context, const Subspace& subspace, Index first_group, Index f
       detector_(std::move(context), first_group) {
   projection_.matrix() = subspace.projection;
   embedding_.matrix() = subspace.embedding;
-  if (projection_.height() > 0 || scale_ != 1) own_slot_.emplace(subspace.prior.antennas, pilots_.length());
+  if (projection_.height() > 0 || scale_ != 1)
+    own_slot_.emplace(subspace.prior.antennas, pilots_.length());
 }
 
 const Slot& Part::project(const Slot& slot) {
   if (!own_slot_) return slot;
   const Panel<double>& own = own_slot_->received;
   if (projection_.height() > 0) {
-    algebra_.multiply({own.height(), own.width(), projection_.width(), projection_, Form::plain, slot.received, own});
+    algebra_.multiply({own.height(), own.width(), projection_.width(), projection_, Form::plain,
+                       slot.received, own});
   } else {
     own.flat() = slot.received.flat() / scale_;
   }
@@ -34,8 +36,11 @@ const Slot& Part::project(const Slot& slot) {
 template <class Real>
 void Part::detect(const Slot& slot, double unit, const DetectionBuffers<Real>& result) {
   const Index antennas = slot.received.height(), first = first_device_;
-  const DetectionBuffers<Real> own{result.active + first, result.llr + first, result.probability + first,
-                                   result.channels + first * antennas, result.posterior_mean + first * antennas,
+  const DetectionBuffers<Real> own{result.active + first,
+                                   result.llr + first,
+                                   result.probability + first,
+                                   result.channels + first * antennas,
+                                   result.posterior_mean + first * antennas,
                                    result.activity + first_group_};
   report_ = detector_.detect(project(slot), {own.active, own.llr, own.probability, own.activity});
   for (std::complex<Real>* matrix : {own.channels, own.posterior_mean}) {
@@ -47,9 +52,11 @@ void Part::detect(const Slot& slot, double unit, const DetectionBuffers<Real>& r
 }
 
 template <class Real, class Channels>
-void Part::write_channels(const Channels& channels, double unit, const DetectionBuffers<Real>& result) {
+void Part::write_channels(const Channels& channels, double unit,
+                          const DetectionBuffers<Real>& result) {
   constexpr double negligible = 1e-12;
-  const Index rank = channels.cols(), antennas = projection_.height() > 0 ? projection_.width() : rank;
+  const Index rank = channels.cols(),
+              antennas = projection_.height() > 0 ? projection_.width() : rank;
   for (Index n = 0; n < channels.rows(); ++n) {
     if (!result.active[n] && result.probability[n] < negligible) continue;
     const double scale = unit * scale_ / pilots_.norm(n), weighted = scale * result.probability[n];

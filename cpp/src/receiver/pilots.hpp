@@ -41,10 +41,12 @@ class Pilots {
   /// Copies, in any precision.
   template <class Real>
   void copy(Index device, std::complex<Real>* to) const {
-    std::visit([&](auto& rows) {
-          std::copy_n(reinterpret_cast<decltype(rows[0]->real())*>(rows[first_ + device]), 2 * length_,
-                      reinterpret_cast<Real*>(to));
-        }, store_->rows);
+    std::visit(
+        [&](auto& rows) {
+          std::copy_n(reinterpret_cast<decltype(rows[0]->real())*>(rows[first_ + device]),
+                      2 * length_, reinterpret_cast<Real*>(to));
+        },
+        store_->rows);
   }
   template <class Real>
   void gather(std::span<const Id> devices, const Panel<Real>& to) const {

@@ -21,16 +21,17 @@ PowerFit::PowerFit(const Context& context)
 }
 
 Outcome PowerFit::run(const Slot& slot, int max_iterations, Eigen::VectorXd& power) {
-  const double tolerance = context_.options.tolerance.value_or(KNOB("MTOL", 0.02));
+  const double tolerance = context_.options.tolerance.value_or(0.02);
   Outcome outcome{.noise = slot.resolvable(context_.prior.noise, 1e-9)};
-  // A new order in each sweep converges much faster than a fixed one. Every slot gets the same orders.
+  // A new order in each sweep converges much faster than a fixed one. Every slot gets the same
+  // orders.
   std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed)
   std::iota(order_.begin(), order_.end(), 0);
   power.setZero();
 
   bool settled = false;
   for (int& done = outcome.iterations;;) {
-    const bool everyone = settled || done < 3 || done % int(KNOB("EVERY", 3)) == 0 || !context_.options.screening;
+    const bool everyone = settled || done < 3 || done % 3 == 0 || !context_.options.screening;
     invert(slot, outcome.noise, power);
     for (size_t i = order_.size(); i > 1; --i) std::swap(order_[i - 1], order_[random() % i]);
     double change = 0;
@@ -75,7 +76,8 @@ double PowerFit::descend(Id device, double& power) {
   if (!(q > 0)) return 0;
 
   // Removing a strong device at once would divide by a difference that is mostly rounding.
-  double step = std::max({(output_.flat().square().sum() / antennas - q) / (q * q), -power, -(1 - 1e-4) / q});
+  double step =
+      std::max({(output_.flat().square().sum() / antennas - q) / (q * q), -power, -(1 - 1e-4) / q});
   if (context_.options.known_gains) step = std::min(step, context_.prior.gain[device] - power);
   if (step == 0) return 0;
   power += step;

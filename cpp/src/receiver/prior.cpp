@@ -8,7 +8,9 @@
 namespace grantfree::receiver {
 
 Prior::Prior(Index antennas, Eigen::VectorXd gain)
-    : antennas(antennas), gain(std::move(gain)), log_odds(Eigen::VectorXd::Zero(kernels::padded<double>(devices()))) {}
+    : antennas(antennas),
+      gain(std::move(gain)),
+      log_odds(Eigen::VectorXd::Zero(kernels::padded<double>(devices()))) {}
 
 Prior::Prior(const Model& model, const Pilots& pilots, double headroom)
     : Prior(model.antennas(), Eigen::VectorXd(model.devices())) {
@@ -28,7 +30,8 @@ Prior::Prior(const Model& model, const Pilots& pilots, double headroom)
 
     // A mode is left out if it is negligible beside both the noise and the channel.
     constexpr double negligible = 1e-3;
-    const double reach = headroom * (strongest + group.activity * gains(group).sum() / pilots.length());
+    const double reach =
+        headroom * (strongest + group.activity * gains(group).sum() / pilots.length());
     const Eigen::ArrayXd modes = factor.colwise().squaredNorm() / power;
     const Index rank = (modes > negligible * std::min(0.1 * modes[0], 1 / reach)).count();
     group.factor = factor.leftCols(rank) * (1 / std::sqrt(power));
@@ -76,7 +79,8 @@ Population& Prior::add_group(Index count, double activity) {
 
 void Prior::set_activity(Population& group, double activity) {
   group.activity = activity;
-  log_odds.segment(group.first, group.count).setConstant(std::log(activity) - std::log1p(-activity));
+  log_odds.segment(group.first, group.count)
+      .setConstant(std::log(activity) - std::log1p(-activity));
 }
 
 }  // namespace grantfree::receiver

@@ -18,7 +18,8 @@ struct Population {
   bool isotropic() const { return factor.size() == 0; }
 };
 
-/// The model for pilots of unit norm, in units of the stated noise, where single precision holds it.
+/// The model for pilots of unit norm, in units of the stated noise, where single precision holds
+/// it.
 struct Prior {
   Index antennas = 0;
   double noise = 1;
@@ -34,7 +35,9 @@ struct Prior {
 
   Index devices() const { return gain.size(); }
   bool isotropic() const;
-  Index rank(const Population& group) const { return group.isotropic() ? antennas : group.factor.cols(); }
+  Index rank(const Population& group) const {
+    return group.isotropic() ? antennas : group.factor.cols();
+  }
   auto gains(const Population& group) const { return gain.segment(group.first, group.count); }
 
   /// An upper bound on the dimensions that the channels span.

@@ -51,7 +51,8 @@ class Receiver::Implementation {
   Report detect(const ConstMatrixRef& received, const DetectionBuffers<Real>& result) {
     const kernels::FlushDenormals flush;
     if (options.time_limit) {
-      slot_.deadline = Slot::Clock::now() + std::chrono::nanoseconds(std::int64_t(1e9 * *options.time_limit));
+      slot_.deadline =
+          Slot::Clock::now() + std::chrono::nanoseconds(std::int64_t(1e9 * *options.time_limit));
     }
     load(received);
     const double unit = std::sqrt(model.noise_variance());
@@ -59,7 +60,8 @@ class Receiver::Implementation {
       parts_[0]->detect(slot_, unit, result);
     } else {
       team_.run([&](size_t member) {
-        for (size_t i = member; i < parts_.size(); i += team_.size()) parts_[i]->detect(slot_, unit, result);
+        for (size_t i = member; i < parts_.size(); i += team_.size())
+          parts_[i]->detect(slot_, unit, result);
       });
     }
 
@@ -80,8 +82,8 @@ class Receiver::Implementation {
   }
 
   Matrix<Complex> known_activity(const ConstMatrixRef& received, const Vector<bool>& active) {
-    require(active.size() == model.devices(), "active has ", active.size(), " values; expected one for each of ",
-            model.devices(), " devices");
+    require(active.size() == model.devices(), "active has ", active.size(),
+            " values; expected one for each of ", model.devices(), " devices");
     const kernels::FlushDenormals flush;
     load(received);
     const Context context{pilots, Prior(model, pilots, 1e6), options, variant_, team_};
@@ -91,7 +93,8 @@ class Receiver::Implementation {
     }
     Matrix<Complex> estimate = Matrix<Complex>::Zero(model.devices(), model.antennas());
     for (Index row = 0; const Id n : solver.devices()) {
-      estimate.row(n) = std::sqrt(model.noise_variance()) / pilots.norm(n) * solver.estimates().matrix().row(row++);
+      estimate.row(n) = std::sqrt(model.noise_variance()) / pilots.norm(n) *
+                        solver.estimates().matrix().row(row++);
     }
     return estimate;
   }
@@ -110,10 +113,12 @@ class Receiver::Implementation {
     if (parts_.empty() || split || widen || !parts_[0]->update(prior)) {
       const Pilots next = widen ? pilots.widened() : pilots;
       std::vector<std::unique_ptr<Part>> parts;
-      for (const Subspace& subspace : split ? split_by_group(prior, pilots.length()) : std::vector{Subspace{prior, {}, {}, 1}}) {
+      for (const Subspace& subspace : split ? split_by_group(prior, pilots.length())
+                                            : std::vector{Subspace{prior, {}, {}, 1}}) {
         const Index group = std::ssize(parts), first = prior.groups[group].first;
         parts.push_back(std::make_unique<Part>(
-            Context{next.slice(first, subspace.prior.devices()), subspace.prior, options, variant_, split ? alone_ : team_, !split},
+            Context{next.slice(first, subspace.prior.devices()), subspace.prior, options, variant_,
+                    split ? alone_ : team_, !split},
             subspace, group, first));
       }
       parts_ = std::move(parts);
@@ -136,7 +141,8 @@ class Receiver::Implementation {
     if (snr <= 1e3 * limits::snr) return;
     require(received.visit([](const auto& block) { return block.allFinite(); }),
             "received holds NaN or infinity; expected finite values");
-    require(false, "received has ", snr, " times the power of the noise; the limit is ", 1e3 * limits::snr);
+    require(false, "received has ", snr, " times the power of the noise; the limit is ",
+            1e3 * limits::snr);
   }
 
   template <class Real>
@@ -148,8 +154,10 @@ class Receiver::Implementation {
       for (Index n = model.first_device(g); n < model.first_device(g + 1); ++n) {
         const double p = result.probability[n];
         if (p < 0.01) continue;
-        for (Index m = 0; m < antennas; ++m) channel_[m] = Complex(result.posterior_mean[n * antennas + m]) / p;
-        from.observe(model, g, n, p, channel_, part.effective_noise() * model.noise_variance() / std::pow(pilots.norm(n), 2));
+        for (Index m = 0; m < antennas; ++m)
+          channel_[m] = Complex(result.posterior_mean[n * antennas + m]) / p;
+        from.observe(model, g, n, p, channel_,
+                     part.effective_noise() * model.noise_variance() / std::pow(pilots.norm(n), 2));
       }
     }
     if (from.end_slot()) configure(from.estimate(model));
@@ -163,10 +171,12 @@ class Receiver::Implementation {
 };
 
 Receiver::Receiver(const Model& model, const ConstMatrixRef& pilots, const ReceiverOptions& options)
-    : implementation_(std::make_unique<Implementation>(model, prepare(model, pilots, options), options)) {}
+    : implementation_(
+          std::make_unique<Implementation>(model, prepare(model, pilots, options), options)) {}
 
 Receiver::Receiver(const Receiver& other)
-    : implementation_(std::make_unique<Implementation>(other.model(), other.implementation_->pilots, other.options())) {
+    : implementation_(std::make_unique<Implementation>(other.model(), other.implementation_->pilots,
+                                                       other.options())) {
   implementation_->learner = other.implementation_->learner;
 }
 
@@ -186,7 +196,8 @@ Report Receiver::detect(const ConstMatrixRef& received, const DetectionBuffers<d
   return implementation_->detect(received, result);
 }
 
-Matrix<Complex> Receiver::known_activity(const ConstMatrixRef& received, const Vector<bool>& active) {
+Matrix<Complex> Receiver::known_activity(const ConstMatrixRef& received,
+                                         const Vector<bool>& active) {
   return implementation_->known_activity(received, active);
 }
 
@@ -199,7 +210,9 @@ const Model& Receiver::model() const { return implementation_->model; }
 
 const ReceiverOptions& Receiver::options() const { return implementation_->options; }
 
-void Receiver::copy_pilots(Complex* transposed) const { implementation_->pilots.restore(transposed); }
+void Receiver::copy_pilots(Complex* transposed) const {
+  implementation_->pilots.restore(transposed);
+}
 
 Vector<double> Receiver::learning_state() const {
   return implementation_->learner ? implementation_->learner->state() : Vector<double>();

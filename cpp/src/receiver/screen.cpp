@@ -8,7 +8,8 @@ Screen::Range::Range(Index first, Index count, Index rank, const Context& contex
     : first(first),
       count(count),
       share(context.pilots.length() *
-            std::min(double(context.prior.antennas) / context.prior.devices(), double(rank) / count)) {}
+            std::min(double(context.prior.antennas) / context.prior.devices(),
+                     double(rank) / count)) {}
 
 Screen::Screen(const Context& context)
     : prior_(context.prior),
@@ -43,7 +44,7 @@ void Screen::advance(double step, double precision, bool settled, int patience) 
   run_.settled = settled;
   run_.pace = std::clamp(1 - run_.precision / precision, 0.0, 0.5);
   run_.precision = precision;
-  run_.age = std::min(run_.age * std::pow(KNOB("G", 1.15), 4.0 / patience), 1e12);
+  run_.age = std::min(run_.age * std::pow(1.15, 4.0 / patience), 1e12);
   run_.visited = 0;
   drift_ += step;
 }
@@ -52,10 +53,12 @@ void Screen::select(Range& range) {
   // The clock also runs while the noise stands still, so that doubtful devices get another look.
   const double now = range.visibility * run_.age, pace = run_.pace;
   const float clock = run_.everyone ? std::numeric_limits<float>::infinity() : now;
-  range.next_due = KNOB("C", 3) * now;
+  range.next_due = 3 * now;
   range.unit = std::min(1 / range.visibility, 1e30);
-  range.least_energy = enabled_ ? (KNOB("B", 1e-4) + KNOB("BP", 0.1) * pace * pace * pace) * range.share : 0;
-  const float least_power = run_.everyone ? 0 : (KNOB("A", 0.02) + KNOB("AP", 1.5) * pace) * range.share * range.unit;
+  // As shares of the noise, these bound what dormant devices leave unexplained. Near a threshold
+  // with few antennas, ten times the first constant already costs 0.4 dB.
+  range.least_energy = enabled_ ? (1e-4 + 0.1 * pace * pace * pace) * range.share : 0;
+  const float least_power = run_.everyone ? 0 : (0.02 + 1.5 * pace) * range.share * range.unit;
 
   Id* const selected = selected_.data() + range.first;
   size_t count = 0;

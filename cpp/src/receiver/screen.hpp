@@ -10,8 +10,9 @@ namespace grantfree::receiver {
 ///
 /// A device whose posterior mean is negligible goes dormant, and from then on counts as noise with
 /// its posterior power. That covers both the surely silent and those still too weak to be seen. It
-/// is visited again when that power has become a fair share of the falling noise. What is negligible
-/// depends on the pace: while the noise halves in each iteration, a percent of it does not matter.
+/// is visited again when that power has become a fair share of the falling noise. What is
+/// negligible depends on the pace: while the noise halves in each iteration, a percent of it does
+/// not matter.
 class Screen {
  public:
   /// A run of devices with the same modes.
@@ -38,8 +39,8 @@ class Screen {
   void reset();
 
   /// Starts an iteration, given the size of the last step relative to the noise, and tr K^-1.
-  /// `settled` asks for a look at everyone, as does a run that has stalled for `patience` iterations:
-  /// it is waiting for some unlikely device to turn out active.
+  /// `settled` asks for a look at everyone, as does a run that has stalled for `patience`
+  /// iterations: it is waiting for some unlikely device to turn out active.
   void advance(double step, double precision, bool settled, int patience);
   void select(Range& range);
 
@@ -56,7 +57,9 @@ class Screen {
   float power(Id device) const { return power_[device]; }
 
   /// Whether the dormant devices' last visit is recent enough to end on, after a further `step`.
-  bool fresh(double step, double tolerance) const { return !enabled_ || drift_ + step < KNOB("D", 5) * tolerance; }
+  bool fresh(double step, double tolerance) const {
+    return !enabled_ || drift_ + step < 5 * tolerance;
+  }
 
  private:
   static constexpr float awake_mark = std::numeric_limits<float>::max();
@@ -68,9 +71,9 @@ class Screen {
 
   struct Run {
     bool everyone = false, settled = false;
-    int idle = 0;        ///< Iterations without progress.
-    Index visited = 0;   ///< In this iteration.
-    double pace = 0.5;   ///< The noise's relative fall in the last iteration.
+    int idle = 0;       ///< Iterations without progress.
+    Index visited = 0;  ///< In this iteration.
+    double pace = 0.5;  ///< The noise's relative fall in the last iteration.
     double age = 1, precision = 0, best_precision = 0, best_step = 0;
   } run_;
   double drift_ = 0;  ///< The sum of the steps since all devices had a visit.

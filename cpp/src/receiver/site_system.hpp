@@ -14,7 +14,10 @@ class SiteSystem {
   /// Scratch that several systems may share. `pilots` holds the tile that a call is about.
   struct Workspace {
     Workspace(Index length, Index width)
-        : pilots(tile_size, length), rows(tile_size, length), root(length, length), signals(width, length) {}
+        : pilots(tile_size, length),
+          rows(tile_size, length),
+          root(length, length),
+          signals(width, length) {}
     Panel<Real> pilots, rows, root, signals;
   };
 
@@ -31,7 +34,8 @@ class SiteSystem {
   /// Starts without sites, on the rows of `received` from `first`.
   void reset(const Panel<double>& received, Index first, double noise) {
     gram_.clear();
-    residual_.matrix() = received.matrix().middleRows(first, width_).template cast<std::complex<Real>>();
+    residual_.matrix() =
+        received.matrix().middleRows(first, width_).template cast<std::complex<Real>>();
     noise_ = noise;
     stale_ = true;
   }
@@ -43,10 +47,16 @@ class SiteSystem {
 
   /// Adds to the sites of the tile. `mean` may be absent.
   void add(Index count, const Real* variance, Rows<Real> mean = {}) {
-    algebra_.mix({.rows = count, .width = length_, .a = work_.pilots, .a_weight = variance, .out = work_.rows});
-    algebra_.multiply_in_parallel({length_, length_, count, work_.rows, Form::adjoint, work_.pilots, gram_,
-                                   1, true, kernels::Triangle::upper_c});
-    if (mean.data) algebra_.multiply({width_, length_, count, mean, Form::transpose, work_.pilots, residual_, -1, true});
+    algebra_.mix({.rows = count,
+                  .width = length_,
+                  .a = work_.pilots,
+                  .a_weight = variance,
+                  .out = work_.rows});
+    algebra_.multiply_in_parallel({length_, length_, count, work_.rows, Form::adjoint, work_.pilots,
+                                   gram_, 1, true, kernels::Triangle::upper_c});
+    if (mean.data)
+      algebra_.multiply(
+          {width_, length_, count, mean, Form::transpose, work_.pilots, residual_, -1, true});
     stale_ = true;
   }
 
@@ -67,7 +77,8 @@ class SiteSystem {
   /// (K^-1 E)^H, in the workspace.
   const Panel<Real>& score() {
     refresh();
-    algebra_.dots({width_, length_, length_, filter_.signals(), Form::conjugate, whitener_, work_.signals});
+    algebra_.dots(
+        {width_, length_, length_, filter_.signals(), Form::conjugate, whitener_, work_.signals});
     return work_.signals;
   }
 
@@ -80,7 +91,8 @@ class SiteSystem {
   /// log CN(E; 0, K), up to a constant.
   double log_likelihood() {
     refresh();
-    return 2 * width_ * whitener_.matrix().diagonal().real().template cast<double>().array().log().sum() -
+    return 2 * width_ *
+               whitener_.matrix().diagonal().real().template cast<double>().array().log().sum() -
            filter_.signals().flat().template cast<double>().square().sum();
   }
 
@@ -93,8 +105,8 @@ class SiteSystem {
   }
 
   void whiten(Index count, Rows<Real> from, Rows<Real> to) const {
-    algebra_.multiply_in_parallel({count, length_, length_, from, Form::plain, whitener_, to, 1, false,
-                                   kernels::Triangle::upper_b});
+    algebra_.multiply_in_parallel({count, length_, length_, from, Form::plain, whitener_, to, 1,
+                                   false, kernels::Triangle::upper_b});
   }
 
   const Algebra<Real>& algebra_;

@@ -42,7 +42,7 @@ template <class Action>
 void Sites<Real>::for_members(std::span<const Id> devices, Index l, Action action) {
   members_.clear();
   for (const Id n : devices) {
-    if (share(n, l) > 0.1 || share(n, l) * prior_.gain[n] > KNOB("MEM", 0.01) * noise_) members_.push_back(n);
+    if (share(n, l) > 0.1 || share(n, l) * prior_.gain[n] > 0.01 * noise_) members_.push_back(n);
   }
   for_each_tile(members_, action);
 }
@@ -51,7 +51,9 @@ template <class Real>
 void Sites<Real>::start(const Slot& slot, double noise, const Eigen::VectorXd& power) {
   const Index antennas = prior_.antennas;
   const bool rotate = layers_.basis.size() > 0;
-  if (rotate) exact_.multiply({antennas, pilots_.length(), antennas, adjoint_basis_, Form::plain, slot.received, rotated_});
+  if (rotate)
+    exact_.multiply({antennas, pilots_.length(), antennas, adjoint_basis_, Form::plain,
+                     slot.received, rotated_});
   noise_ = noise;
   std::fill(excess_.begin(), excess_.end(), 0);
   site_variance_.setZero();
@@ -64,7 +66,8 @@ void Sites<Real>::start(const Slot& slot, double noise, const Eigen::VectorXd& p
     systems_[l].reset(rotate ? rotated_ : slot.received, l * layers_.width, noise);
     for_members(present_, l, [&](std::span<const Id> tile) {
       std::array<Real, tile_size> variance;
-      for (Index i = 0; const Id n : tile) variance[i++] = site_variance_(n, l) = power[n] * share(n, l);
+      for (Index i = 0; const Id n : tile)
+        variance[i++] = site_variance_(n, l) = power[n] * share(n, l);
       pilots_.gather(tile, work_.pilots);
       systems_[l].add(std::ssize(tile), variance.data());
     });
@@ -98,13 +101,15 @@ void Sites<Real>::observe_layer(std::span<const Id> devices, Index l, Eigen::Vec
   pilots_.gather(devices, work_.pilots);
   systems_[l].observe(count, precision.data(), tile_);
   for (Index i = 0; const Id n : devices) {
-    const Real without_site = 1 / std::max<Real>(1 - site_variance_(n, l) * precision[i], std::numeric_limits<Real>::epsilon());
+    const Real without_site = 1 / std::max<Real>(1 - site_variance_(n, l) * precision[i],
+                                                 std::numeric_limits<Real>::epsilon());
     precision_(n, l) = precision[i] *= without_site;
     part(z_, n, l) = precision[i] * part(site_mean_, n, l) + without_site * part(tile_, i, 0);
     energy[i] = part(z_, n, l).square().sum();
     gain[i++] = prior_.gain[n] * share(n, l);
   }
-  algebra_.evidence({count, Real(layers_.width), gain.data(), precision.data(), energy.data(), variance.data(), evidence.data()});
+  algebra_.evidence({count, Real(layers_.width), gain.data(), precision.data(), energy.data(),
+                     variance.data(), evidence.data()});
   for (Index i = 0; i < count; ++i) {
     const Id n = devices[i];
     const Real wiener = precision[i] * variance[i];
@@ -139,8 +144,9 @@ double Sites<Real>::match_moments(std::span<const Id> devices, const Eigen::Vect
 }
 
 template <class Real>
-double Sites<Real>::match_layer(std::span<const Id> devices, Index l, const Eigen::VectorXd& probability,
-                                const Eigen::VectorXd& keep, double least_distance) {
+double Sites<Real>::match_layer(std::span<const Id> devices, Index l,
+                                const Eigen::VectorXd& probability, const Eigen::VectorXd& keep,
+                                double least_distance) {
   const double width = layers_.width;
   double total = 0;
   std::array<Real, tile_size> added;
@@ -151,15 +157,16 @@ double Sites<Real>::match_layer(std::span<const Id> devices, Index l, const Eige
     const auto z = part(z_, n, l), active_mean = part(mean_, n, l);
     auto site_mean = part(site_mean_, n, l);
 
-    // A posterior of variance v and mean x needs the site variance v / u and mean (x - v z) / u, with
-    // u = 1 - v m. Capping v at its value given activity keeps the site within the gain.
+    // A posterior of variance v and mean x needs the site variance v / u and mean (x - v z) / u,
+    // with u = 1 - v m. Capping v at its value given activity keeps the site within the gain.
     const double uncapped = p * (variance_(n, l) + (1 - p) * active_mean.square().sum() / width);
     const double v = std::min(variance_(n, l), uncapped);
     const double u = std::max(1 - v * m, 1 / (1 + prior_.gain[n] * share(n, l) * m));
     const double old_u = 1 / (1 + site * m), old_v = site * old_u;
     excess_[l] += uncapped - v;
-    const double distance = m * (Real(p) * active_mean - Real(old_v) * z - Real(old_u) * site_mean).square().sum() +
-                            width * (old_u - u) * (old_u - u);
+    const double distance =
+        m * (Real(p) * active_mean - Real(old_v) * z - Real(old_u) * site_mean).square().sum() +
+        width * (old_u - u) * (old_u - u);
     total += distance;
     if (distance < least_distance) continue;
 
@@ -167,7 +174,8 @@ double Sites<Real>::match_layer(std::span<const Id> devices, Index l, const Eige
     const double old = keep[n], fresh = 1 - old, scale = 1 / (fresh * u + old * old_u);
     site_variance_(n, l) = (fresh * v + old * old_v) * scale;
     added[count] = site_variance_(n, l) - site;
-    part(tile_, count, 0) = Real(fresh * scale) * (Real(p) * active_mean - Real(v) * z) + Real(old * old_u * scale - 1) * site_mean;
+    part(tile_, count, 0) = Real(fresh * scale) * (Real(p) * active_mean - Real(v) * z) +
+                            Real(old * old_u * scale - 1) * site_mean;
     site_mean += part(tile_, count, 0);
     pilots_.copy(n, work_.pilots[count]);
     if (++count == tile_size) systems_[l].add(std::exchange(count, 0), added.data(), tile_);
@@ -189,7 +197,8 @@ void Sites<Real>::mode_snr(Index n, double* snr) {
     denoiser->precision = precision_.row(n);
     return denoiser->mode_snr(prior_.gain[n], snr);
   }
-  for (Index l = 0; l < layers_.count; ++l) snr[l] = prior_.gain[n] * share(n, l) * precision_(n, l);
+  for (Index l = 0; l < layers_.count; ++l)
+    snr[l] = prior_.gain[n] * share(n, l) * precision_(n, l);
 }
 
 template <class Real>
@@ -199,8 +208,8 @@ void Sites<Real>::write_channels(const Panel<Real>& channels) const {
     return;
   }
   for (Index n = 0; n < prior_.devices(); n += tile_size) {
-    algebra_.multiply({std::min(tile_size, prior_.devices() - n), prior_.antennas, prior_.antennas, mean_.from(n),
-                       Form::plain, transposed_basis_, channels.from(n)});
+    algebra_.multiply({std::min(tile_size, prior_.devices() - n), prior_.antennas, prior_.antennas,
+                       mean_.from(n), Form::plain, transposed_basis_, channels.from(n)});
   }
 }
 

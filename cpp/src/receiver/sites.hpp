@@ -24,8 +24,8 @@ class Sites {
   void observe(std::span<const Id> devices, Eigen::VectorXd& llr);
 
   /// Moves the sites of observed devices so that their posteriors approach the denoiser's moments,
-  /// keeping `keep[n]` of the old ones. Returns the whitened squared distance that there was. A site
-  /// stays as it is if that is below `least_distance`.
+  /// keeping `keep[n]` of the old ones. Returns the whitened squared distance that there was. A
+  /// site stays as it is if that is below `least_distance`.
   double match_moments(std::span<const Id> devices, const Eigen::VectorXd& probability,
                        const Eigen::VectorXd& keep, double least_distance);
 
@@ -50,7 +50,9 @@ class Sites {
   double match_layer(std::span<const Id> devices, Index layer, const Eigen::VectorXd& probability,
                      const Eigen::VectorXd& keep, double least_distance);
 
-  double share(Index device, Index layer) const { return layers_.share(prior_.group_of[device], layer); }
+  double share(Index device, Index layer) const {
+    return layers_.share(prior_.group_of[device], layer);
+  }
   /// Calls action(tile) on those of `devices` that are not negligible in the layer.
   template <class Action>
   void for_members(std::span<const Id> devices, Index layer, Action action);

@@ -1,18 +1,21 @@
 #include "receiver/slot_learner.hpp"
 
 #include <cmath>
+#include <utility>
 
 namespace grantfree::receiver {
 
 double estimate_activity(const Population& stated, const Eigen::VectorXd& probability) {
   if (stated.activity == 0) return 0;
-  return (probability.segment(stated.first, stated.count).sum() + 1) / (stated.count + 1 / stated.activity);
+  return (probability.segment(stated.first, stated.count).sum() + 1) /
+         (stated.count + 1 / stated.activity);
 }
 
 SlotLearner::SlotLearner(const Prior& stated, const Learning& wanted)
     : stated_(stated), wanted_(wanted), activity_(stated.groups.size()) {}
 
 void SlotLearner::reset() {
+  lowered_ = false;
   noise_ = {};
   std::fill(activity_.begin(), activity_.end(), Stride{});
 }
@@ -20,21 +23,34 @@ void SlotLearner::reset() {
 double SlotLearner::Stride::take(double wanted) {
   // Steps that shrink by the ratio r add up to 1 / (1 - r) of the last.
   const double ratio = last == 0 ? 0 : wanted / last;
-  length = std::clamp(length / (1 - std::min(ratio, 0.6)), 0.5, KNOB("SL", 6));
+  length = std::clamp(length / (1 - std::min(ratio, 0.6)), 0.5, 6.0);
   last = wanted;
   return std::exp(std::clamp(length * wanted, -2.5, 2.5));
 }
 
 bool SlotLearner::step(const Outcome& outcome, const Eigen::VectorXd& probability, Prior& prior) {
-  // Steps are logs. The residual's energy over its degrees of freedom is a much longer one than EM's.
-  const double noise_step = wanted_.noise_variance ? std::log(std::max(outcome.residual_ratio(), 1e-3)) : 0;
+  // Steps are logs. The residual's energy over its degrees of freedom is a much longer one than
+  // EM's.
+  const double noise_step =
+      wanted_.noise_variance ? std::log(std::max(outcome.residual_ratio(), 1e-3)) : 0;
   const auto activity_step = [&](size_t g) {
     const double activity = prior.groups[g].activity;
-    return wanted_.activity && activity > 0 ? std::log(estimate_activity(stated_.groups[g], probability) / activity) : 0;
+    return wanted_.activity && activity > 0
+               ? std::log(estimate_activity(stated_.groups[g], probability) / activity)
+               : 0;
   };
-  bool far = std::abs(noise_step) * noise_.length > KNOB("LN", 0.05) && (noise_step > 0 || prior.noise > 1e-6);
-  for (size_t g = 0; g < activity_.size(); ++g) far = far || std::abs(activity_step(g)) * activity_[g].length > KNOB("LA", 0.1);
-  if (!far) return false;
+  bool far = std::abs(noise_step) * noise_.length > 0.05 && (noise_step > 0 || prior.noise > 1e-6);
+  for (size_t g = 0; g < activity_.size(); ++g)
+    far = far || std::abs(activity_step(g)) * activity_[g].length > 0.1;
+  if (!far) {
+    // A run that is stuck cannot show the noise, and too high a noise may be what holds it back.
+    if (!wanted_.noise_variance || outcome.status != Status::iteration_limit ||
+        std::exchange(lowered_, true))
+      return false;
+    prior.noise /= 4;
+    noise_ = {};
+    return true;
+  }
 
   if (wanted_.noise_variance) prior.noise = outcome.noise * noise_.take(noise_step);
   for (size_t g = 0; g < activity_.size(); ++g) {

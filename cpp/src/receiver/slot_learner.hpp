@@ -28,6 +28,7 @@ class SlotLearner {
 
   const Prior& stated_;
   Learning wanted_;
+  bool lowered_ = false;
   Stride noise_;
   std::vector<Stride> activity_;
 };

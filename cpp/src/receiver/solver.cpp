@@ -13,6 +13,9 @@ namespace {
 /// The widest dynamic range at which K^-1 keeps two digits in single precision.
 constexpr double single_range = 2e5;
 
+/// Past this Layers::loss, AMP's full noise covariance is worth more than EP's exact pilots.
+constexpr double lossy = 0.25;
+
 /// Multiplications in one pass of EP over all devices.
 double ep_work(const Context& context, const Layers& layers) {
   const double length = context.pilots.length();
@@ -41,39 +44,63 @@ Solver::Solver(Context& context, const Layers& layers)
   const bool fits = layers.count * length * length <= limits::exact_covariance;
   // EP's lead over AMP shrinks as pilots get long beside the antennas, while its cost grows.
   ep_is_cheap_ = fits && length <= std::max<Index>(256, 8 * layers.width) && work < 2e10;
-  ep_is_better_ = ep_is_cheap_ && layers.loss < 0.25;
+  ep_is_better_ = ep_is_cheap_ && layers.loss < lossy;
   ep_is_single_ = context.pilots.single() && algorithm != Algorithm::covariance_ml &&
                   context.prior.dynamic_range(length) < single_range;
 
   const bool exact = algorithm == Algorithm::ep || algorithm == Algorithm::covariance_ml;
-  require(fits || !exact, "algorithm '", name(algorithm), "' needs ", layers.count, " covariances of ",
-          length, " x ", length, " pilot symbols; the limit is ", limits::exact_covariance, " elements in all");
-  if (!exact) amp_ = context.prior.isotropic() ? make_isotropic_amp(context) : make_correlated_amp(context);
+  require(fits || !exact, "algorithm '", name(algorithm), "' needs ", layers.count,
+          " covariances of ", length, " x ", length, " pilot symbols; the limit is ",
+          limits::exact_covariance, " elements in all");
+  if (!exact)
+    amp_ = context.prior.isotropic() ? make_isotropic_amp(context) : make_correlated_amp(context);
   const bool helps = algorithm == Algorithm::automatic || !options.false_alarm.empty();
   if (exact || (helps && fits && work < 1e11)) ep_ = make_ep(context, layers, ep_is_single_);
   automatic_ = algorithm == Algorithm::automatic && ep_;
   if (algorithm == Algorithm::covariance_ml) power_fit_.emplace(context);
-  if (ep_ && algorithm != Algorithm::amp && layers.loss > 0) linear_mmse_.emplace(context);
+  if ((power_fit_ && options.known_gains) || length <= Ambiguity::short_pilots)
+    ambiguity_.emplace(context, layers);
+  if (ep_ && layers.loss > 0) linear_mmse_.emplace(context);
 }
 
 bool Solver::precise_enough() const {
-  return !ep_ || !ep_is_single_ || context_.prior.dynamic_range(context_.pilots.length()) < single_range;
+  return !ep_ || !ep_is_single_ ||
+         context_.prior.dynamic_range(context_.pilots.length()) < single_range;
 }
 
 Outcome Solver::first_attempt(const Slot& slot, Report& report) {
   if (power_fit_) return run_covariance_ml(slot, report);
-  const bool amp_would_fail = automatic_ && ep_is_better_ && layers_.count == 1 && load() > KNOB("LOAD", 0.8);
+  const bool amp_would_fail = automatic_ && ep_is_better_ && layers_.count == 1 && load() > 0.8;
   return !amp_ || amp_would_fail ? run_ep(slot, report, Ep::usual_damping) : run_amp(slot, report);
 }
 
+Outcome Solver::attempt_to_learn(const Slot& slot, Report& report) {
+  return power_fit_ && context_.options.known_gains ? run_ep(slot, report, Ep::usual_damping)
+                                                    : first_attempt(slot, report);
+}
+
 Outcome Solver::conclude(const Slot& slot, const Outcome& first, Report& report) {
-  const bool doubtful = chosen_ == amp_.get() && ep_is_better_ && noise_spread(first) > KNOB("SP", 0.15) && doubt() > KNOB("DOUBT", 0.3) + 0.002 * probability_.head(power_.size()).sum();
+  const bool doubtful = chosen_ == amp_.get() && ep_is_better_ && noise_spread(first) > 0.15 &&
+                        doubt() > 0.3 + 0.002 * probability_.head(power_.size()).sum();
   // Where EP is dear, a large residual alone is more likely the model's fault than the run's.
   const bool failed = ep_is_cheap_ ? first.status != Status::converged : !settled(first);
   const bool retry = automatic_ && (failed || doubtful) && !out_of_budget(slot, report);
   const Outcome outcome = retry ? recover(slot, first, report) : first;
   report.status = outcome.status;
+
+  // A false-alarm rate is met only against each device's own noise, which AMP does not know.
+  const bool noise_differs =
+      layers_.loss < lossy && (ep_is_cheap_ || layers_.count > 1 || noise_spread(outcome) > 0.05);
+  if (!context_.options.false_alarm.empty() && ep_ && chosen_ && chosen_ == amp_.get() &&
+      noise_differs) {
+    weigh_gains();
+    if (adopt(*ep_, ep_->evaluate(slot, power_)).status == Status::diverged) adopt(*amp_, outcome);
+  }
   if (linear_mmse_ && chosen_ == ep_.get() && !slot.late()) refine_channels(slot);
+  if (ambiguity_ && report.status == Status::converged && !slot.late() &&
+      ambiguity_->found(slot, probability_, chosen_->channels())) {
+    report.status = Status::ambiguous;
+  }
   return outcome;
 }
 
@@ -90,7 +117,8 @@ Outcome Solver::recover(const Slot& slot, const Outcome& first, Report& report) 
     // With few antennas, an unsettled AMP is better calibrated than an unsettled EP.
     const bool last_resort = i + 1 == chances && !settled(amp) && ep.status <= amp.status &&
                              (context_.prior.antennas >= 8 || amp.status == Status::diverged);
-    const bool sound = settled(ep) && (ep.status == Status::converged || amp.status != Status::converged);
+    const bool sound =
+        settled(ep) && (ep.status == Status::converged || amp.status != Status::converged);
     if ((sound || last_resort) && evidence(slot) > least_evidence) return ep;
   }
   report.algorithm = Algorithm::amp;
@@ -131,18 +159,20 @@ Outcome Solver::run_ep(const Slot& slot, Report& report, double damping) {
 }
 
 Outcome Solver::run_covariance_ml(const Slot& slot, Report& report) {
-  const Outcome fit = count(report, Algorithm::covariance_ml, power_fit_->run(slot, limit(report, 60), power_));
+  const Outcome fit =
+      count(report, Algorithm::covariance_ml, power_fit_->run(slot, limit(report, 60), power_));
   if (fit.status == Status::diverged) return adopt(*ep_, fit);
   Prior& prior = context_.prior;
   if (!context_.options.known_gains) {
     // Each device is tested at its fitted power, or at the least that could be detected.
     const double antennas = prior.antennas;
-    prior.gain = power_.cwiseMax((3 / std::sqrt(antennas) + 3 / antennas) * effective_noise(fit, context_));
+    prior.gain =
+        power_.cwiseMax((3 / std::sqrt(antennas) + 3 / antennas) * effective_noise(fit, context_));
   }
-  adopt(*ep_, ep_->evaluate(slot, power_));
+  const Status status = adopt(*ep_, ep_->evaluate(slot, power_)).status;
   weigh_gains();
   Outcome outcome = ep_->evaluate(slot, power_);
-  outcome.status = fit.status;
+  outcome.status = fit.status == Status::converged ? status : fit.status;
   return outcome;
 }
 
@@ -163,7 +193,9 @@ Outcome Solver::adopt(Estimator& estimator, Outcome outcome) {
   return outcome;
 }
 
-void Solver::weigh_gains() { power_ = probability_.head(power_.size()).cwiseProduct(context_.prior.gain); }
+void Solver::weigh_gains() {
+  power_ = probability_.head(power_.size()).cwiseProduct(context_.prior.gain);
+}
 
 /// The layers ignore the correlation between them, which the channels of detected devices regain.
 void Solver::refine_channels(const Slot& slot) {
@@ -171,7 +203,8 @@ void Solver::refine_channels(const Slot& slot) {
   power_ = (probability_.head(power_.size()).array() > 0.01).select(power_, 0);
   if (!linear_mmse_->solve(slot, power_, 0.1, 500)) return;
   for (Index row = 0; const Id n : linear_mmse_->devices()) {
-    if (probability_[n] > 0.5) ep_->set_channel(n, linear_mmse_->estimates()[row], 1 / probability_[n]);
+    if (probability_[n] > 0.5)
+      ep_->set_channel(n, linear_mmse_->estimates()[row], 1 / probability_[n]);
     ++row;
   }
 }
@@ -205,17 +238,6 @@ double Solver::load() const {
     devices += group.activity * (gain / (gain + prior.noise)).sum();
   }
   return devices / context_.pilots.length();
-}
-
-Estimator* Solver::resolve_noise(const Slot& slot, const Outcome& outcome) {
-  if (!ep_ || !chosen_ || chosen_ == ep_.get() || layers_.loss > KNOB("FL", 0.25)) return chosen_;
-  if (!ep_is_cheap_ && layers_.count == 1 && noise_spread(outcome) < 0.05) return chosen_;
-  Estimator* const source = chosen_;
-  weigh_gains();
-  adopt(*ep_, ep_->evaluate(slot, power_));
-  if (!chosen_) return nullptr;
-  chosen_ = source;
-  return ep_.get();
 }
 
 }  // namespace grantfree::receiver

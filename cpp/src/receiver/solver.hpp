@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "receiver/ambiguity.hpp"
 #include "receiver/ep.hpp"
 #include "receiver/linear_mmse.hpp"
 #include "receiver/power_fit.hpp"
@@ -16,6 +17,9 @@ class Solver {
 
   /// Runs the algorithm that suits the prior. These count attempts and iterations in `report`.
   Outcome first_attempt(const Slot& slot, Report& report);
+  /// The same, but with EP in place of covariance ML, which fits the noise as well as the devices
+  /// and so misjudges both.
+  Outcome attempt_to_learn(const Slot& slot, Report& report);
   /// Improves on the first attempt if that is called for, and sets the report's status.
   Outcome conclude(const Slot& slot, const Outcome& first, Report& report);
 
@@ -23,11 +27,7 @@ class Solver {
   const Eigen::VectorXd& llr() const { return llr_; }
   const Eigen::VectorXd& probability() const { return probability_; }
   /// Null after a divergence.
-  const Estimator* estimator() const { return chosen_; }
-
-  /// Restates the last solution's ratios against each device's own noise, where that differs
-  /// enough from the mean. Returns the estimator that knows the SNRs behind the ratios, if any.
-  Estimator* resolve_noise(const Slot& slot, const Outcome& outcome);
+  Estimator* estimator() const { return chosen_; }
 
   bool out_of_budget(const Slot& slot, const Report& report) const;
   /// Whether this one suits the prior's present gains.
@@ -52,6 +52,7 @@ class Solver {
   double noise_spread(const Outcome& outcome) const;
   /// The expected number of wrong decisions, roughly.
   double doubt() const;
+  /// Sets `power_` to the gains times the solution's probabilities.
   void weigh_gains();
 
   Context& context_;
@@ -62,6 +63,7 @@ class Solver {
   std::unique_ptr<Ep> ep_;
   std::optional<PowerFit> power_fit_;
   std::optional<LinearMmse> linear_mmse_;
+  std::optional<Ambiguity> ambiguity_;
   Estimator* chosen_ = nullptr;
   Eigen::VectorXd llr_, probability_, power_;
 };

@@ -16,14 +16,18 @@ Prior alone(const Prior& joint, const Population& group, double scale, Matrix<Co
 }  // namespace
 
 std::vector<Subspace> split_by_group(const Prior& joint, Index pilot_length) {
-  const auto load = [&](const Population& group) { return group.activity * joint.gains(group).sum() / pilot_length; };
+  const auto load = [&](const Population& group) {
+    return group.activity * joint.gains(group).sum() / pilot_length;
+  };
   double isotropic_load = 0;
-  for (const Population& group : joint.groups) isotropic_load += group.isotropic() ? load(group) : 0;
+  for (const Population& group : joint.groups)
+    isotropic_load += group.isotropic() ? load(group) : 0;
 
   std::vector<Subspace> subspaces;
   const bool isotropic = joint.isotropic();
   for (const Population& group : joint.groups) {
-    const double white = joint.noise + std::max(0.0, isotropic_load - (group.isotropic() ? load(group) : 0));
+    const double white =
+        joint.noise + std::max(0.0, isotropic_load - (group.isotropic() ? load(group) : 0));
     if (isotropic) {
       subspaces.push_back({alone(joint, group, 1 / white, {}), {}, {}, std::sqrt(white)});
       continue;
