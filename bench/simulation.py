@@ -1,9 +1,10 @@
-"""What simulating costs beyond the receiver, how it scales with workers, and its start-up."""
+"""What simulating costs beyond the receiver, how it scales, and whether its intervals hold."""
 
 import statistics
 import subprocess
 import sys
 import time
+from functools import partial
 
 import numpy as np
 
@@ -46,9 +47,21 @@ def overhead():
 
 def workers():
     model = model_of("cell")
-    settings = {"pilot_length": [150, 175, 200], "trials": 2000, "progress": False}
+    settings = {"pilot_length": [150, 175, 200], "trials": 1000, "progress": False}
     one, two = (timed(gf.sweep, model, workers=count, **settings) for count in (1, 2))
     print(f"sweep: one worker {one:.1f} s, two {two:.1f} s, {one / two:.2f}x")
+
+
+def coverage():
+    """The share of 400 runs of 200 slots whose intervals hold the figure of a far longer run."""
+    for pilot_length in (60, 25):
+        model = gf.Model(gf.Group(200, 0.05, 10), 4, pilot_length)
+        run = partial(gf.simulate, model, algorithm="amp", predict=False)
+        truth, results = run(200_000, seed=0), [run(200, seed) for seed in range(1, 401)]
+        for metric in ("missed_detection", "false_alarm", "nmse"):
+            value, found = getattr(truth, metric).value, [getattr(r, metric) for r in results]
+            share = np.mean([estimate.low <= value <= estimate.high for estimate in found])
+            print(f"T = {pilot_length}: {metric} {value:.1e} covered {share:.1%}")
 
 
 def start_up():
@@ -59,6 +72,6 @@ def start_up():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (overhead, workers, start_up)}
+    parts = {part.__name__: part for part in (overhead, workers, coverage, start_up)}
     for name in sys.argv[1:] or parts:
         parts[name]()

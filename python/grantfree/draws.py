@@ -134,10 +134,12 @@ class Traffic:
         return active
 
     def _draw_channels(self, device: NDArray[np.intp], rng: "np.random.Generator") -> NDArray[Any]:
-        channels = complex_normal(rng, (len(device), self.model.antennas))
-        group = self._group[device]
+        channels = np.empty((len(device), self.model.antennas), complex)
+        group, isotropic = self._group[device], np.ones(len(device), bool)
         for index, factor in self._factors.items():
-            rows = group == index
-            channels[rows] = channels[rows, : len(factor)] @ factor
+            rows = np.flatnonzero(group == index)
+            channels[rows] = complex_normal(rng, (len(rows), len(factor))) @ factor
+            isotropic[rows] = False
+        channels[isotropic] = complex_normal(rng, (int(isotropic.sum()), self.model.antennas))
         channels *= self._amplitude[device, None]
         return channels
