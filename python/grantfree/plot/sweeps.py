@@ -114,7 +114,7 @@ def draw_nmse(ax: Axes, x: Iterable[Any], nmse: Sequence[Estimate], index: int, 
 def _doubts(points: list[Result], receiver: str) -> str:
     unconverged = sum(point[receiver].unconverged for point in points)
     slots = sum(point.slots for point in points)
-    return f"\n({unconverged} of {slots} slots unconverged)" if unconverged else ""
+    return f"\n({unconverged} of {slots} unconverged)" if unconverged else ""
 
 
 def _columns(estimates: Sequence[Estimate]) -> Any:
