@@ -152,3 +152,8 @@ def test_a_branch_that_amp_jumps_over_has_its_own_transition():
     matrix = change_groups(scalar.replace(antennas=2), covariance=lambda g: np.diag([1, 0]))
     matrix = matrix.replace(groups=[*matrix.groups, gf.Group(1, 0, 1, np.ones((2, 2)))])
     assert_allclose(lengths(matrix), expected, rtol=1e-6)
+
+
+def test_a_steep_but_continuous_fall_is_no_transition():
+    groups = [gf.Group(1000, 1, 1e17, gf.covariance.one_ring(4, z, 10)) for z in (0, 30)]
+    assert gf.transitions(gf.Model(groups, 4, 1)) == []

@@ -53,7 +53,7 @@ class LogProduct {
 struct Hyperbola {
   /// Each level halves the step, which squares the error.
   static constexpr int levels = 7;
-  static double step(int level) { return 0.2 / (1 << level); }
+  static double step(int level) { return std::ldexp(0.2, -level); }
 
   /// Calls add(z, z' / width) at the nodes that `level` adds, until it returns a negligible term.
   template <class Add>
@@ -63,7 +63,7 @@ struct Hyperbola {
       const double sinh = (e - 1 / e) / 2, cosh = (e + 1 / e) / 2;
       const Complex term =
           add(width * Complex(bend * (cosh - 1), sinh), Complex(bend * sinh, cosh));
-      if (!(std::norm(term) > 1e-27)) return;
+      if (!(std::norm(term) > 1e-24)) return;
       e *= growth;
     }
   }

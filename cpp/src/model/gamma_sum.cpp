@@ -201,11 +201,11 @@ LogLaw log_law(const GammaSum& sum, const Summary& summary, double x) {
 }
 
 double quantile(const GammaSum& sum, double probability, bool upper) {
-  if (!(probability >= 0 && probability <= 1)) return std::numeric_limits<double>::quiet_NaN();
+  if (std::isnan(probability)) return probability;
   if (probability > 0.5) return quantile(sum, 1 - probability, !upper);
   const Summary summary(sum);
   if (summary.largest == 0) return 0;
-  if (probability == 0) return upper ? infinity : 0;
+  if (probability <= 0) return upper ? infinity : 0;
 
   const double target = std::log(probability), spread = std::sqrt(-2 * target * summary.variance);
   const auto mismatch = [&](double log_x) {

@@ -22,7 +22,7 @@ class Partition {
     require_within("subspace_energy", options.subspace_energy, 1e-3, 1);
     std::iota(all_.begin(), all_.end(), 0);
     if (model.isotropic()) return;
-    double modes = 0;
+    Index modes = 0;
     for (const Index g : all_) modes += rank(g);
     require(modes * model.antennas() <= limits::elements / 20, "the groups have ", modes,
             " modes of ", model.antennas(), " antennas; the limit is ", limits::elements / 20,
@@ -122,7 +122,7 @@ class Partition {
   static std::optional<ArrayXd> eigenvalues(const Dense& factor, const Dense& span) {
     if (span.rows() == 0) return ArrayXd();
     const Dense local = outer(span, factor), covariance = outer(local, local);
-    const ArrayXd values = local.row_energies();
+    ArrayXd values = local.row_energies();
     covariance.matrix().diagonal().setZero();
     covariance.matrix() *= 1 / (values.maxCoeff() + tiny);
     if (covariance.matrix().cwiseAbs2().maxCoeff() > rounding * rounding) return {};

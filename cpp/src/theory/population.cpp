@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 
+#include "model/require.hpp"
 #include "theory/lanczos.hpp"
 
 namespace grantfree {
@@ -30,6 +31,8 @@ void add_gauss_rule(const std::vector<double>& log_gains, std::vector<Population
 
 Population::Population(Index devices, double activity, const Vector<double>& gain)
     : activity(activity) {
+  require(activity == 0 || activity >= 1e-300, "activity is ", activity,
+          "; expected 0 or at least 1e-300");
   if (gain.size() == 1) {
     if (gain[0] > 0) nodes.push_back({gain[0], static_cast<double>(devices)});
     return;

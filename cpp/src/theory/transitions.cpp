@@ -101,11 +101,18 @@ class Hysteresis {
     return jump ? jump : locate(middle, to);
   }
 
+  /// At a very high SNR, a continuous rise can be steeper than the bisection resolves.
+  bool irreversible(const Jump& jump) const {
+    const Solution back = follow(jump.after, jump.before.pilot_length * (1 - 1e-6));
+    return back.point.levels()[jump.leader()] > jump.before.point.levels()[jump.leader()];
+  }
+
   std::optional<Jump> next_rise(Solution state) const {
     while (distance(state.point, noiseless_) > least_jump) {
       Solution next = follow(state, state.pilot_length * stride);
-      if (auto jump = locate(state, next)) return jump;
-      state = std::move(next);
+      auto jump = locate(state, next);
+      if (jump && irreversible(*jump)) return jump;
+      state = std::move(jump ? jump->after : next);
     }
     return {};
   }
