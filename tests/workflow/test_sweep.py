@@ -94,7 +94,7 @@ def test_an_interrupted_point_goes_on_where_it_was(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         run(receivers=counting, output=tmp_path / "a.json")
     resumed = run(receivers=counting, output=tmp_path / "a.json")
-    assert len(calls) <= 4500 + 256
+    assert len(calls) <= 4500 + 128
     assert_same(resumed, run(receivers=counting))
 
 
