@@ -19,7 +19,7 @@ Detector::Detector(Context context, Index first_group)
       first_group_(first_group),
       layers_(stated_),
       solver_(context_, layers_),
-      learner_(stated_, context_.options.learn) {
+      learner_(stated_, context_) {
   const std::vector<double>& rates = context_.options.false_alarm;
   for (Index g = 0; g < std::ssize(stated_.groups) && !rates.empty(); ++g) {
     tests_.emplace_back(of_group(rates, first_group + g), layers_);

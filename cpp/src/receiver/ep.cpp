@@ -110,7 +110,7 @@ class LayeredEp final : public Ep {
     const ReceiverOptions& options = context_.options;
     const Index count = std::ssize(selected_);
     const Index blocks =
-        (prior_.antennas < 8 ? 2 : 1) * std::clamp<Index>(3 * count / length_, 4, 8);
+        (prior_.antennas < many_antennas ? 2 : 1) * std::clamp<Index>(3 * count / length_, 4, 8);
     const double dimensions = length_ * prior_.dimensions();
     const double least_distance = options.screening ? 1e-6 * dimensions / prior_.devices() : 0;
     double distance = 0;

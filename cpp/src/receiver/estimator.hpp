@@ -74,6 +74,9 @@ class Estimator {
   Eigen::VectorXd llr_;
 };
 
+/// With fewer antennas than this, runs near a threshold are chaotic, and AMP is steadier than EP.
+inline constexpr Index many_antennas = 8;
+
 /// Devices are handled this many at a time, while their pilots are in the cache.
 inline constexpr Index tile_size = 48;
 

@@ -11,8 +11,8 @@ double estimate_activity(const Population& stated, const Eigen::VectorXd& probab
          (stated.count + 1 / stated.activity);
 }
 
-SlotLearner::SlotLearner(const Prior& stated, const Learning& wanted)
-    : stated_(stated), wanted_(wanted), activity_(stated.groups.size()) {}
+SlotLearner::SlotLearner(const Prior& stated, const Context& context)
+    : stated_(stated), samples_(stated.antennas * context.pilots.length()), wanted_(context.options.learn), activity_(stated.groups.size()) {}
 
 void SlotLearner::reset() {
   lowered_ = false;
@@ -39,20 +39,18 @@ bool SlotLearner::step(const Outcome& outcome, const Eigen::VectorXd& probabilit
                ? std::log(estimate_activity(stated_.groups[g], probability) / activity)
                : 0;
   };
-  bool far = std::abs(noise_step) * noise_.length > 0.05 && (noise_step > 0 || prior.noise > 1e-6);
-  for (size_t g = 0; g < activity_.size(); ++g)
-    far = far || std::abs(activity_step(g)) * activity_[g].length > 0.1;
-  if (!far) {
-    // A run that is stuck cannot show the noise, and too high a noise may be what holds it back.
-    if (!wanted_.noise_variance || outcome.status != Status::iteration_limit ||
-        std::exchange(lowered_, true))
-      return false;
+  // With few antennas, too high a noise can hold a run in a state where the noise cannot be seen.
+  const bool hidden = prior.antennas < many_antennas && outcome.freedom() < 0.1 * samples_ && noise_step < 2 / std::sqrt(samples_);
+  if (wanted_.noise_variance && hidden && !std::exchange(lowered_, true)) {
     prior.noise /= 4;
-    noise_ = {};
     return true;
   }
+  bool far = !hidden && std::abs(noise_step) * noise_.length > 0.05 && (noise_step > 0 || prior.noise > 1e-6);
+  for (size_t g = 0; g < activity_.size(); ++g)
+    far = far || std::abs(activity_step(g)) * activity_[g].length > 0.1;
+  if (!far) return false;
 
-  if (wanted_.noise_variance) prior.noise = outcome.noise * noise_.take(noise_step);
+  if (wanted_.noise_variance && !hidden) prior.noise = outcome.noise * noise_.take(noise_step);
   for (size_t g = 0; g < activity_.size(); ++g) {
     Population& group = prior.groups[g];
     const double most = 0.5 * (1 + group.activity);

@@ -11,7 +11,7 @@ double estimate_activity(const Population& stated, const Eigen::VectorXd& probab
 /// Learns the activities and the noise variance within a slot, between runs of the solver.
 class SlotLearner {
  public:
-  SlotLearner(const Prior& stated, const Learning& wanted);
+  SlotLearner(const Prior& stated, const Context& context);
 
   void reset();
   /// Moves `prior` towards what a run under it showed. Returns false, and leaves it alone, if it
@@ -27,6 +27,7 @@ class SlotLearner {
   };
 
   const Prior& stated_;
+  double samples_;
   Learning wanted_;
   bool lowered_ = false;
   Stride noise_;

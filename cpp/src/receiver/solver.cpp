@@ -28,6 +28,13 @@ double ep_work(const Context& context, const Layers& layers) {
 
 bool settled(const Outcome& outcome) { return outcome.status <= Status::inconsistent; }
 
+Outcome count(Report& report, Algorithm algorithm, const Outcome& outcome) {
+  report.algorithm = algorithm;
+  report.attempts += 1;
+  report.iterations += outcome.iterations;
+  return outcome;
+}
+
 }  // namespace
 
 Solver::Solver(Context& context, const Layers& layers)
@@ -57,6 +64,7 @@ Solver::Solver(Context& context, const Layers& layers)
   const bool helps = algorithm == Algorithm::automatic || !options.false_alarm.empty();
   if (exact || (helps && fits && work < 1e11)) ep_ = make_ep(context, layers, ep_is_single_);
   automatic_ = algorithm == Algorithm::automatic && ep_;
+  ep_is_reliable_ = automatic_ && ep_is_better_ && context.prior.antennas >= many_antennas;
   if (algorithm == Algorithm::covariance_ml) power_fit_.emplace(context);
   if ((power_fit_ && options.known_gains) || length <= Ambiguity::short_pilots)
     ambiguity_.emplace(context, layers);
@@ -70,7 +78,7 @@ bool Solver::precise_enough() const {
 
 Outcome Solver::first_attempt(const Slot& slot, Report& report) {
   if (power_fit_) return run_covariance_ml(slot, report);
-  const bool amp_would_fail = automatic_ && ep_is_better_ && layers_.count == 1 && load() > 0.8;
+  const bool amp_would_fail = ep_is_reliable_ && layers_.count == 1 && load() > 0.8;
   return !amp_ || amp_would_fail ? run_ep(slot, report, Ep::usual_damping) : run_amp(slot, report);
 }
 
@@ -116,7 +124,7 @@ Outcome Solver::recover(const Slot& slot, const Outcome& first, Report& report) 
     const Outcome ep = run_ep(slot, report, dampings[i]);
     // With few antennas, an unsettled AMP is better calibrated than an unsettled EP.
     const bool last_resort = i + 1 == chances && !settled(amp) && ep.status <= amp.status &&
-                             (context_.prior.antennas >= 8 || amp.status == Status::diverged);
+                             (context_.prior.antennas >= many_antennas || amp.status == Status::diverged);
     const bool sound =
         settled(ep) && (ep.status == Status::converged || amp.status != Status::converged);
     if ((sound || last_resort) && evidence(slot) > least_evidence) return ep;
@@ -136,20 +144,9 @@ bool Solver::out_of_budget(const Slot& slot, const Report& report) const {
   return limit(report, 1) <= 0 || slot.late();
 }
 
-namespace {
-
-Outcome count(Report& report, Algorithm algorithm, const Outcome& outcome) {
-  report.algorithm = algorithm;
-  report.attempts += 1;
-  report.iterations += outcome.iterations;
-  return outcome;
-}
-
-}  // namespace
-
 Outcome Solver::run_amp(const Slot& slot, Report& report) {
-  // EP is reliable with many antennas, so a slow AMP is then not worth waiting for.
-  const int usual_limit = automatic_ && ep_is_better_ && context_.prior.antennas >= 8 ? 60 : 300;
+  // A slow AMP is not worth waiting for if EP will do better.
+  const int usual_limit = ep_is_reliable_ ? 60 : 300;
   return adopt(*amp_, count(report, Algorithm::amp, amp_->run(slot, limit(report, usual_limit))));
 }
 

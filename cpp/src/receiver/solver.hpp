@@ -58,7 +58,7 @@ class Solver {
   Context& context_;
   const Layers& layers_;
   Algebra<double> algebra_;
-  bool automatic_, ep_is_cheap_, ep_is_better_, ep_is_single_;
+  bool automatic_, ep_is_cheap_, ep_is_better_, ep_is_reliable_, ep_is_single_;
   std::unique_ptr<Estimator> amp_;
   std::unique_ptr<Ep> ep_;
   std::optional<PowerFit> power_fit_;

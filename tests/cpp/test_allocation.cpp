@@ -1,0 +1,59 @@
+// Counts every allocation in the process by standing in for glibc's entry points.
+
+#include <atomic>
+
+#include "check.hpp"
+#include "uplink.hpp"
+
+namespace {
+std::atomic<long> allocations{0};
+}
+
+extern "C" {
+void* __libc_malloc(size_t);
+void* __libc_calloc(size_t, size_t);
+void* __libc_realloc(void*, size_t);
+void* __libc_memalign(size_t, size_t);
+
+#pragma GCC visibility push(default)
+void* malloc(size_t size) noexcept { return ++allocations, __libc_malloc(size); }
+void* calloc(size_t count, size_t size) noexcept { return ++allocations, __libc_calloc(count, size); }
+void* realloc(void* block, size_t size) noexcept { return ++allocations, __libc_realloc(block, size); }
+void* aligned_alloc(size_t alignment, size_t size) noexcept { return ++allocations, __libc_memalign(alignment, size); }
+#pragma GCC visibility pop
+}
+
+using namespace grantfree;
+
+namespace {
+
+/// Returns how many slots took more than one attempt.
+int detects_without_allocating(Uplink uplink, int slots) {
+  int retries = 0;
+  for (const ReceiverOptions& options : all_options()) {
+    const Uplink::Slot first = uplink.draw();
+    const long before_set_up = allocations;
+    Receiver receiver(uplink.model, uplink.pilots, options);
+    CHECK(allocations > before_set_up + 20);  // The count sees inside the library.
+    Detection found;
+    receiver.detect(first.received, found);
+    for (int i = 0; i < slots; ++i) {
+      const Uplink::Slot slot = uplink.draw();
+      const long before = allocations;
+      receiver.detect(slot.received, found);
+      CHECK(allocations == before);
+      retries += found.attempts > 1 && !options.learn.activity;
+    }
+  }
+  return retries;
+}
+
+}  // namespace
+
+int main() {
+  detects_without_allocating({2000, 150, 64, 0.05}, 2);
+  detects_without_allocating({1000, 60, 64, 0.05, 10}, 1);
+  detects_without_allocating({200, 30, 128, 0.05, 128}, 1);
+  detects_without_allocating({30, 8, 4, 0.1}, 20);
+  CHECK(detects_without_allocating({1000, 80, 2, 0.05}, 6) > 0);
+}

@@ -1,0 +1,124 @@
+#include <cstdlib>
+#include <limits>
+#include <stdexcept>
+#include <thread>
+
+#include "check.hpp"
+#include "grantfree/instruction_set.hpp"
+#include "uplink.hpp"
+
+using namespace grantfree;
+
+namespace {
+
+double nmse(const Detection& found, const Uplink::Slot& slot) {
+  return (found.posterior_mean.cast<Complex>() - slot.signal).squaredNorm() / slot.signal.squaredNorm();
+}
+
+void every_option_finds_the_active_devices(Uplink uplink) {
+  const Uplink::Slot slot = uplink.draw();
+  for (const ReceiverOptions& options : all_options()) {
+    Receiver receiver(uplink.model, uplink.pilots, options);
+    Detection found;
+    receiver.detect(slot.received, found);
+    const double bound = (receiver.known_activity(slot.received, slot.active) - slot.signal).squaredNorm() /
+                         slot.signal.squaredNorm();
+    if (options.per_group) {
+      CHECK(nmse(found, slot) < 0.5);
+      continue;
+    }
+    CHECK(found.converged);
+    CHECK(found.active == slot.active);
+    CHECK(nmse(found, slot) < 1.25 * bound);
+  }
+}
+
+void any_layout_gives_the_same_result() {
+  Uplink uplink(101, 37, 5, 0.05);
+  const Eigen::MatrixXcf column_major = uplink.draw().received.cast<std::complex<float>>();
+  const Matrix<Complex> row_major = column_major.cast<Complex>();
+  Matrix<Complex> wider = Matrix<Complex>::Zero(40, 9);
+  wider.block(2, 3, 37, 5) = row_major;
+
+  Receiver receiver(uplink.model, uplink.pilots);
+  Detection expected, found;
+  receiver.detect(row_major, expected);
+  for (const ConstMatrixRef& view : {ConstMatrixRef(column_major), ConstMatrixRef(wider.block(2, 3, 37, 5)),
+                                     ConstMatrixRef(row_major.data(), 37, 5)}) {
+    receiver.detect(view, found);
+    CHECK(found.llr == expected.llr && found.channels == expected.channels);
+  }
+}
+
+void copies_work_in_parallel() {
+  Uplink uplink(300, 60, 8, 0.05, 3);
+  const Uplink::Slot slot = uplink.draw();
+  Receiver receiver(uplink.model, uplink.pilots);
+  Detection expected;
+  receiver.detect(slot.received, expected);
+  std::vector<std::thread> threads;
+  threads.reserve(3);
+  for (int i = 0; i < 3; ++i) {
+    threads.emplace_back([&, copy = receiver]() mutable {
+      Detection found;
+      copy.detect(slot.received, found);
+      CHECK(found.llr == expected.llr);
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+}
+
+void learning_over_slots_runs() {
+  Uplink uplink(100, 40, 6, 0.1, 2);
+  ReceiverOptions options;
+  options.learn = {true, true, true, true};
+  Receiver receiver(Model({Group(50, 0.1, 300), Group(50, 0.1, 300)}, 6, 40), uplink.pilots, options);
+  Detection found;
+  for (int i = 0; i < 20; ++i) receiver.detect(uplink.draw().received, found);
+  const Matrix<Complex>&learnt = receiver.model().groups()[0].covariance, &truth = uplink.model.groups()[0].covariance;
+  CHECK(learnt.cwiseProduct(truth.conjugate()).sum().real() > 0.95 * learnt.norm() * truth.norm());
+}
+
+void the_floating_point_state_is_restored() {
+  Uplink uplink(100, 40, 4, 0.05);
+  const Uplink::Slot slot = uplink.draw();
+  Receiver receiver(uplink.model, uplink.pilots);
+  Detection found;
+  receiver.detect(slot.received, found);
+  volatile double tiny = std::numeric_limits<double>::min();
+  tiny = tiny / 4;
+  CHECK(tiny * 4 == std::numeric_limits<double>::min());
+}
+
+void misuse_throws_and_leaves_the_receiver_usable() {
+  Uplink uplink(100, 40, 4, 0.05);
+  const Uplink::Slot slot = uplink.draw();
+  Receiver receiver(uplink.model, uplink.pilots);
+  Detection found;
+  bool threw = false;
+  try {
+    receiver.detect(slot.received.transpose(), found);
+  } catch (const std::invalid_argument& error) {
+    threw = std::string(error.what()).find("transposed") != std::string::npos;
+  }
+  CHECK(threw);
+  receiver.detect(slot.received, found);
+  CHECK(found.active == slot.active);
+}
+
+}  // namespace
+
+int main() {
+  for (const std::string& name : instruction_sets()) {
+    setenv("GRANTFREE_ISA", name.c_str(), 1);
+    CHECK(instruction_set() == name);
+    every_option_finds_the_active_devices({403, 71, 33, 0.04});
+    every_option_finds_the_active_devices({201, 67, 3, 0.04});
+    every_option_finds_the_active_devices({201, 45, 12, 0.05, 5});
+  }
+  any_layout_gives_the_same_result();
+  copies_work_in_parallel();
+  learning_over_slots_runs();
+  the_floating_point_state_is_restored();
+  misuse_throws_and_leaves_the_receiver_usable();
+}

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <random>
+
+#include "grantfree/receiver.hpp"
+
+/// A seeded model with its pilots, from which to draw slots.
+struct Uplink {
+  using Index = grantfree::Index;
+  using Matrix = grantfree::Matrix<grantfree::Complex>;
+
+  struct Slot {
+    grantfree::Vector<bool> active;
+    Matrix signal, received;
+  };
+
+  /// Two groups; if `rank` is positive, each has a random covariance of that rank.
+  Uplink(Index devices, Index length, Index antennas, double activity, Index rank = 0)
+      : model({group(devices / 2, antennas, activity, rank), group(devices - devices / 2, antennas, activity, rank)},
+              antennas, length),
+        pilots(normal(length, devices) * (1 / std::sqrt(length))) {}
+
+  Slot draw() {
+    Slot slot{grantfree::Vector<bool>(model.devices()), Matrix::Zero(model.devices(), model.antennas()),
+              normal(model.pilot_length(), model.antennas())};
+    for (Index g = 0, n = 0; g < 2; ++g) {
+      const grantfree::Group& from = model.groups()[g];
+      for (Index i = 0; i < from.devices; ++i, ++n) {
+        slot.active[n] = std::bernoulli_distribution(from.activity)(random);
+        if (!slot.active[n]) continue;
+        const Matrix& factor = model.factor(g);
+        slot.signal.row(n) = std::sqrt(from.gain_of(i)) *
+            (from.isotropic() ? normal(1, model.antennas()) : Matrix(normal(1, factor.cols()).lazyProduct(factor.transpose())));
+        slot.received += pilots.col(n).lazyProduct(slot.signal.row(n));
+      }
+    }
+    return slot;
+  }
+
+  Matrix normal(Index rows, Index columns) {
+    std::normal_distribution<double> part(0, std::sqrt(0.5));
+    Matrix matrix(rows, columns);
+    for (auto& value : matrix.reshaped()) value = {part(random), part(random)};
+    return matrix;
+  }
+
+  grantfree::Group group(Index devices, Index antennas, double activity, Index rank) {
+    grantfree::Vector<double> gain(devices);
+    for (double& value : gain) value = std::pow(10, std::uniform_real_distribution(2.0, 3.0)(random));
+    if (rank == 0) return {devices, activity, gain};
+    const Matrix factor = normal(antennas, rank);
+    return {devices, activity, gain, factor.lazyProduct(factor.adjoint()) * (1.0 / rank)};
+  }
+
+  std::mt19937_64 random{1};  // NOLINT(bugprone-random-generator-seed)
+  grantfree::Model model;
+  Matrix pilots;
+};
+
+/// Every algorithm, and each option that takes another path through the code.
+inline std::vector<grantfree::ReceiverOptions> all_options() {
+  using namespace grantfree;
+  std::vector<ReceiverOptions> all(10);
+  all[1].algorithm = Algorithm::amp;
+  all[2].algorithm = Algorithm::ep;
+  all[3].algorithm = Algorithm::covariance_ml;
+  all[4].precision = Precision::float64;
+  all[5].false_alarm = {1e-4};
+  all[6].learn.activity = all[6].learn.noise_variance = true;
+  all[7].threads = 3;
+  all[8].threads = 2;
+  all[8].algorithm = Algorithm::ep;
+  all[9].threads = 2;
+  all[9].per_group = true;
+  return all;
+}
