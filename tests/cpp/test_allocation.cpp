@@ -52,8 +52,8 @@ int detects_without_allocating(Uplink uplink, int slots) {
 
 int main() {
   detects_without_allocating({2000, 150, 64, 0.05}, 2);
-  detects_without_allocating({1000, 60, 64, 0.05, 10}, 1);
-  detects_without_allocating({200, 30, 128, 0.05, 128}, 1);
+  detects_without_allocating({600, 50, 64, 0.05, 10}, 1);
+  detects_without_allocating({40, 14, 72, 0.1, 72}, 1);
   detects_without_allocating({30, 8, 4, 0.1}, 20);
   CHECK(detects_without_allocating({1000, 80, 2, 0.05}, 6) > 0);
 }

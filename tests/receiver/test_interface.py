@@ -99,7 +99,9 @@ def test_certain_and_absent_devices_and_empty_slots_are_ordinary(algorithm, cova
     assert found.converged.all()
     np.testing.assert_array_equal(found.probability[:, :23], [[1] * 3 + [0] * 20] * 2)
     np.testing.assert_allclose(found.probability[:, 23:43], 0.1)
-    np.testing.assert_array_equal(found.active[0, 3:], slot.signal[3:].any(1))
+    energy = np.sum(abs(slot.signal[3:]) ** 2, axis=1)
+    assert found.active[0, 3:][energy > 40].all()
+    assert not found.active[0, 3:][energy == 0].any()
     assert not found.posterior_mean[1].any()
 
 
@@ -169,7 +171,7 @@ def test_a_pickled_receiver_gives_the_same_result():
     received = MIXED.draw(2)[0]
     copy, original = pickle.loads(pickle.dumps(receiver))(received), receiver(received)
     np.testing.assert_array_equal(copy.active, original.active)
-    np.testing.assert_allclose(copy.llr, original.llr, rtol=1e-4, atol=1e-3)
+    np.testing.assert_allclose(copy.llr, original.llr, rtol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,9 @@ namespace grantfree {
 /// A view of the caller's complex matrix, in single or double precision and with any strides.
 /// Copies nothing, so the matrix must outlive it.
 class ConstMatrixRef {
+  template <class Real>
+  using Map = Eigen::Map<const Matrix<std::complex<Real>>, Eigen::Unaligned, Eigen::Stride<Eigen::Dynamic, Eigen::Dynamic>>;
+
  public:
   /// A plain buffer. Strides count complex elements.
   template <class Real>
@@ -45,9 +48,8 @@ class ConstMatrixRef {
 
  private:
   template <class Real>
-  auto map() const {
-    using Stride = Eigen::Stride<Eigen::Dynamic, Eigen::Dynamic>;
-    return Eigen::Map<const Matrix<std::complex<Real>>, Eigen::Unaligned, Stride>(
+  Map<Real> map() const {
+    return Map<Real>(
         static_cast<const std::complex<Real>*>(data_), rows_, cols_, {row_stride_, col_stride_});
   }
 

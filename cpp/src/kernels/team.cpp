@@ -56,9 +56,19 @@ struct Team::Crew {
   }
 };
 
-Team::Team(int size) : size_(size) {}
+Team::Team(int size) : size_(size) {
+  if (size > 1) hire();
+}
 
 Team::~Team() { forget_parents_crew(); }
+
+void Team::hire() {
+  auto crew = std::make_unique<Crew>();
+  for (int member = 1; member < size_; ++member) {
+    crew->threads.emplace_back(&Crew::serve, crew.get(), member);
+  }
+  crew_ = std::move(crew);
+}
 
 void Team::forget_parents_crew() {
   // The threads do not exist in the child of a fork, so they can be neither used nor joined.
@@ -67,13 +77,7 @@ void Team::forget_parents_crew() {
 
 void Team::dispatch(Call call, const void* job) {
   forget_parents_crew();
-  if (!crew_) {
-    auto crew = std::make_unique<Crew>();
-    for (int member = 1; member < size_; ++member) {
-      crew->threads.emplace_back(&Crew::serve, crew.get(), member);
-    }
-    crew_ = std::move(crew);
-  }
+  if (!crew_) hire();
   crew_->job = job;
   crew_->start(call);
   call(job, 0);

@@ -4,8 +4,7 @@
 
 namespace grantfree::kernels {
 
-/// Threads that run one job together with the caller. They start on first use, and again in the
-/// child of a fork.
+/// Threads that run one job together with the caller. They start again in the child of a fork.
 class Team {
  public:
   explicit Team(int size);
@@ -25,6 +24,7 @@ class Team {
   struct Crew;
 
   void dispatch(Call call, const void* job);
+  void hire();
   void forget_parents_crew();
 
   int size_;

@@ -126,6 +126,7 @@ void Amp<Real>::start(const Slot& slot) {
   llr_.setZero();
   std::fill(weight_.begin(), weight_.end(), Real(0));
   screen_.reset();
+  restart();
   for (Family& family : families_) {
     auto& total = family.sums[0];
     family.filter.signals().clear();
@@ -227,7 +228,7 @@ void Amp<Real>::visit(Index f, Tile& tile, typename Family::Sums& sums, Real kee
     const bool counts = p * p * energy >= family.least_energy;
     llr_[n] = tile.llr[i];
     weight_[n] = Real(counts) * p;
-    dormant_power += float(!counts) * screen_.power(n);
+    dormant_power += Real(!counts) * Real(screen_.power(n));
     tile.kept_place[kept] = i;
     tile.kept_device[kept] = n;
     tile.kept_probability[kept] = p;

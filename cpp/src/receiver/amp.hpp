@@ -52,6 +52,8 @@ class Amp : public Estimator {
 
   Amp(const Context& context, Index widest_rank);
 
+  /// Forgets the last slot.
+  virtual void restart() {}
   /// Subtracts each family's signal from `residual`.
   virtual void subtract_signals(const Panel<Real>& residual) = 0;
   /// Moves S towards what the families' sums give, and returns their relative distance. Sets the

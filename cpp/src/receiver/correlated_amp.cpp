@@ -31,8 +31,6 @@ class CorrelatedAmp final : public Amp<Real> {
           solver(rank) {
       adjoint.matrix() = factor.adjoint();
       transpose.matrix() = factor.transpose().cast<Scalar>();
-      basis.matrix() = adjoint.matrix();
-      rounded_basis.matrix() = adjoint.matrix().cast<Scalar>();
     }
 
     Panel<double> adjoint;                 ///< A^H
@@ -72,6 +70,11 @@ class CorrelatedAmp final : public Amp<Real> {
   }
 
  private:
+  void restart() override {
+    noise_.clear();
+    for (const Modes& modes : modes_) modes.basis.flat() = modes.adjoint.flat();
+  }
+
   void subtract_signals(const Panel<Real>& residual) override {
     for (size_t f = 0; f < families_.size(); ++f) {
       algebra_.multiply({antennas_, residual.width(), families_[f].rank, modes_[f].rounded_basis,

@@ -69,7 +69,9 @@ Pilots Pilots::widened() const {
 void Pilots::restore(Complex* rows) const {
   for (Index n = 0; n < count_; ++n, rows += length_) {
     copy(n, rows);
-    Eigen::Map<Vector<Complex>>(rows, length_) *= norm(n);
+    // At exactly its old norm, the pilot rounds to the same row again.
+    Eigen::Map<Vector<Complex>> row(rows, length_);
+    row *= norm(n) / row.norm();
   }
 }
 

@@ -67,7 +67,7 @@ void Screen::select(Range& range) {
     const bool visit = (risk_[n] >= least_power) & (due_[n] <= clock);
     selected[count] = n;
     count += visit;
-    dormant_power += power_[n] * float(!visit);
+    dormant_power += power_[n] * double(!visit);
   }
   range.selected = {selected, count};
   range.dormant_power = dormant_power;

@@ -54,7 +54,7 @@ class Screen {
     return awake;
   }
   bool awake(Id device) const { return risk_[device] == awake_mark; }
-  float power(Id device) const { return power_[device]; }
+  double power(Id device) const { return power_[device]; }
 
   /// Whether the dormant devices' last visit is recent enough to end on, after a further `step`.
   bool fresh(double step, double tolerance) const {
@@ -66,7 +66,8 @@ class Screen {
 
   const Prior& prior_;
   bool enabled_;
-  std::vector<float> power_, risk_, due_;
+  std::vector<double> power_;
+  std::vector<float> risk_, due_;
   std::vector<Id> selected_;
 
   struct Run {

@@ -17,6 +17,7 @@ Sites<Real>::Sites(const Context& context, const Layers& layers)
       joint_(prior_.groups.size()),
       excess_(layers.count),
       site_variance_(prior_.devices(), layers.count),
+      own_excess_(prior_.devices(), layers.count),
       precision_(prior_.devices(), layers.count),
       variance_(prior_.devices(), layers.count),
       site_mean_(prior_.devices(), prior_.antennas),
@@ -57,6 +58,7 @@ void Sites<Real>::start(const Slot& slot, double noise, const Eigen::VectorXd& p
   noise_ = noise;
   std::fill(excess_.begin(), excess_.end(), 0);
   site_variance_.setZero();
+  own_excess_.setZero();
   site_mean_.clear();
   present_.clear();
   for (Id n = 0; n < prior_.devices(); ++n) {
@@ -101,7 +103,8 @@ void Sites<Real>::observe_layer(std::span<const Id> devices, Index l, Eigen::Vec
   pilots_.gather(devices, work_.pilots);
   systems_[l].observe(count, precision.data(), tile_);
   for (Index i = 0; const Id n : devices) {
-    const Real without_site = 1 / std::max<Real>(1 - site_variance_(n, l) * precision[i],
+    const double own = site_variance_(n, l) + own_excess_(n, l);
+    const Real without_site = 1 / std::max<Real>(1 - own * precision[i],
                                                  std::numeric_limits<Real>::epsilon());
     precision_(n, l) = precision[i] *= without_site;
     part(z_, n, l) = precision[i] * part(site_mean_, n, l) + without_site * part(tile_, i, 0);
@@ -163,7 +166,7 @@ double Sites<Real>::match_layer(std::span<const Id> devices, Index l,
     const double v = std::min(variance_(n, l), uncapped);
     const double u = std::max(1 - v * m, 1 / (1 + prior_.gain[n] * share(n, l) * m));
     const double old_u = 1 / (1 + site * m), old_v = site * old_u;
-    excess_[l] += uncapped - v;
+    excess_[l] += own_excess_(n, l) = (uncapped - v) / pilots_.length();
     const double distance =
         m * (Real(p) * active_mean - Real(old_v) * z - Real(old_u) * site_mean).square().sum() +
         width * (old_u - u) * (old_u - u);
@@ -187,7 +190,7 @@ double Sites<Real>::match_layer(std::span<const Id> devices, Index l,
 template <class Real>
 void Sites<Real>::absorb_excess() {
   for (Index l = 0; l < layers_.count; ++l) {
-    systems_[l].set_noise(noise_ + std::exchange(excess_[l], 0) / pilots_.length());
+    systems_[l].set_noise(noise_ + std::exchange(excess_[l], 0));
   }
 }
 

@@ -74,7 +74,7 @@ class Sites {
   std::vector<double> excess_;
 
   /// devices x layers. The last is the posterior variance given activity.
-  Matrix<double> site_variance_, precision_, variance_;
+  Matrix<double> site_variance_, own_excess_, precision_, variance_;
   /// devices x antennas. z is the cavity's precision times its mean; the last is E[h | active].
   Panel<Real> site_mean_, z_, mean_;
   std::vector<Moments> whitened_;

@@ -42,7 +42,7 @@ bool SlotLearner::step(const Outcome& outcome, const Eigen::VectorXd& probabilit
   // With few antennas, too high a noise can hold a run in a state where the noise cannot be seen.
   const bool hidden = prior.antennas < many_antennas && outcome.freedom() < 0.1 * samples_ && noise_step < 2 / std::sqrt(samples_);
   if (wanted_.noise_variance && hidden && !std::exchange(lowered_, true)) {
-    prior.noise /= 4;
+    prior.noise /= 3;
     return true;
   }
   bool far = !hidden && std::abs(noise_step) * noise_.length > 0.05 && (noise_step > 0 || prior.noise > 1e-6);
