@@ -1,3 +1,14 @@
+if(NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang|IntelLLVM" OR MSVC)
+  message(FATAL_ERROR "grantfree's kernels need GCC or Clang; on Windows, set CXX=clang++ and use Ninja")
+endif()
+
+if(NOT PROJECT_IS_TOP_LEVEL)
+  # A parent project's build type, -march=native or -ffast-math must change neither speed nor results.
+  add_compile_options(-O3 -fno-fast-math)
+  add_compile_definitions(NDEBUG)
+  string(REGEX REPLACE "(^| )-m(arch=|cpu=|avx|fma)[^ ]*" "" CMAKE_CXX_FLAGS "${CMAKE_CXX_FLAGS}")
+endif()
+
 # The library is always shared, with hidden symbols: the linker can then never merge our copies of
 # Eigen's templates with those of a consumer that was built with other flags.
 file(GLOB sources CONFIGURE_DEPENDS src/*/*.cpp)

@@ -1,5 +1,5 @@
-// A system simulator with a thread per cell. In each slot, a base station detects its active devices
-// and combines their data with the estimated channels. Beside that runs `predict`, the link
+// A system simulator with a thread per cell. In each slot, a base station detects its active
+// devices and combines their data with the estimated channels. Beside that runs `predict`, the link
 // abstraction that a larger simulator would use in place of the receiver.
 
 #include <algorithm>
@@ -53,7 +53,8 @@ class Cell {
   Eigen::MatrixXcf normal(Index rows, Index columns) {
     std::normal_distribution<float> part(0, std::sqrt(0.5F));
     Eigen::MatrixXcf matrix(rows, columns);
-    std::generate_n(matrix.data(), matrix.size(), [&] { return std::complex{part(random_), part(random_)}; });
+    std::generate_n(matrix.data(), matrix.size(),
+                    [&] { return std::complex{part(random_), part(random_)}; });
     return matrix;
   }
 
@@ -99,13 +100,15 @@ int main() {
   const std::vector<double> snrs_db{5, 10, 20};
   std::vector<std::future<Totals>> cells;
   for (const double snr_db : snrs_db) {
-    cells.push_back(std::async(std::launch::async, [snr_db, seed = cells.size()] { return Cell(snr_db, seed).run(); }));
+    cells.push_back(std::async(std::launch::async,
+                               [snr_db, seed = cells.size()] { return Cell(snr_db, seed).run(); }));
   }
   std::printf("SNR dB  missed  NMSE dB  predicted  bit/symbol\n");
   for (size_t i = 0; i < cells.size(); ++i) {
     const Totals totals = cells[i].get();
-    std::printf("%6.0f  %6.4f  %7.2f  %9.2f  %10.1f\n", snrs_db[i], double(totals.missed) / double(totals.active),
-                10 * std::log10(totals.error / totals.energy), 10 * std::log10(totals.predicted_error / totals.energy),
-                totals.rate / slots);
+    std::printf("%6.0f  %6.4f  %7.2f  %9.2f  %10.1f\n", snrs_db[i],
+                double(totals.missed) / double(totals.active),
+                10 * std::log10(totals.error / totals.energy),
+                10 * std::log10(totals.predicted_error / totals.energy), totals.rate / slots);
   }
 }

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _arguments
-from ._core import receiver as _native
+from ._core import receiver as core
 from .detection import Detection
 from .model import Model
 
@@ -55,9 +55,9 @@ class Receiver:
         screening: bool = True,
     ) -> None:
         self._options: dict[str, Any] = {
-            "algorithm": _arguments.choice("algorithm", algorithm, _native.Algorithm.__members__),
+            "algorithm": _arguments.choice("algorithm", algorithm, core.Algorithm.__members__),
             "threads": _arguments.count("threads", threads),
-            "precision": _arguments.choice("precision", precision, _native.Precision.__members__),
+            "precision": _arguments.choice("precision", precision, core.Precision.__members__),
             "threshold": _per_group("threshold", threshold),
             "false_alarm": _per_group("false_alarm", false_alarm),
             "per_group": _flag("per_group", per_group),
@@ -70,15 +70,15 @@ class Receiver:
             "screening": _flag("screening", screening),
         }
         converted = {
-            "algorithm": _native.Algorithm.__members__[algorithm],
-            "precision": _native.Precision.__members__[precision],
-            "learn": _native.Learning(**dict.fromkeys(self._options["learn"], True)),
+            "algorithm": core.Algorithm.__members__[algorithm],
+            "precision": core.Precision.__members__[precision],
+            "learn": core.Learning(**dict.fromkeys(self._options["learn"], True)),
         }
         self._model = _checked(model)
-        self._native = _native.Receiver(
+        self._native = core.Receiver(
             model._native,
             _complex("pilots", pilots, "(pilot_length, devices)", model.devices, most_axes=2),
-            _native.Options(**self._options | converted),
+            core.Options(**self._options | converted),
         )
 
     def __call__(self, received: ArrayLike, out: Detection | None = None) -> Detection:
@@ -167,7 +167,7 @@ def _complex(name: str, value: ArrayLike, shape: str, columns: int, most_axes: i
     if not 2 <= array.ndim <= most_axes:
         batch = ", or a batch of those" if most_axes == 3 else ""
         raise ValueError(f"{name} has shape {array.shape}; expected {shape}{batch}")
-    if _native.viewable(array):
+    if core.viewable(array):
         return array
     return array.astype(np.complex64 if np.can_cast(array.dtype, np.complex64) else np.complex128)
 

@@ -17,9 +17,15 @@ void* __libc_memalign(size_t, size_t);
 
 #pragma GCC visibility push(default)
 void* malloc(size_t size) noexcept { return ++allocations, __libc_malloc(size); }
-void* calloc(size_t count, size_t size) noexcept { return ++allocations, __libc_calloc(count, size); }
-void* realloc(void* block, size_t size) noexcept { return ++allocations, __libc_realloc(block, size); }
-void* aligned_alloc(size_t alignment, size_t size) noexcept { return ++allocations, __libc_memalign(alignment, size); }
+void* calloc(size_t count, size_t size) noexcept {
+  return ++allocations, __libc_calloc(count, size);
+}
+void* realloc(void* block, size_t size) noexcept {
+  return ++allocations, __libc_realloc(block, size);
+}
+void* aligned_alloc(size_t alignment, size_t size) noexcept {
+  return ++allocations, __libc_memalign(alignment, size);
+}
 #pragma GCC visibility pop
 }
 

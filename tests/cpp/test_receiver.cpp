@@ -12,7 +12,8 @@ using namespace grantfree;
 namespace {
 
 double nmse(const Detection& found, const Uplink::Slot& slot) {
-  return (found.posterior_mean.cast<Complex>() - slot.signal).squaredNorm() / slot.signal.squaredNorm();
+  return (found.posterior_mean.cast<Complex>() - slot.signal).squaredNorm() /
+         slot.signal.squaredNorm();
 }
 
 void every_option_finds_the_active_devices(Uplink uplink) {
@@ -21,8 +22,9 @@ void every_option_finds_the_active_devices(Uplink uplink) {
     Receiver receiver(uplink.model, uplink.pilots, options);
     Detection found;
     receiver.detect(slot.received, found);
-    const double bound = (receiver.known_activity(slot.received, slot.active) - slot.signal).squaredNorm() /
-                         slot.signal.squaredNorm();
+    const double bound =
+        (receiver.known_activity(slot.received, slot.active) - slot.signal).squaredNorm() /
+        slot.signal.squaredNorm();
     if (options.per_group) {
       CHECK(nmse(found, slot) < 0.5);
       continue;
@@ -43,8 +45,9 @@ void any_layout_gives_the_same_result() {
   Receiver receiver(uplink.model, uplink.pilots);
   Detection expected, found;
   receiver.detect(row_major, expected);
-  for (const ConstMatrixRef& view : {ConstMatrixRef(column_major), ConstMatrixRef(wider.block(2, 3, 37, 5)),
-                                     ConstMatrixRef(row_major.data(), 37, 5)}) {
+  for (const ConstMatrixRef& view :
+       {ConstMatrixRef(column_major), ConstMatrixRef(wider.block(2, 3, 37, 5)),
+        ConstMatrixRef(row_major.data(), 37, 5)}) {
     receiver.detect(view, found);
     CHECK(found.llr == expected.llr && found.channels == expected.channels);
   }
@@ -72,10 +75,12 @@ void learning_over_slots_runs() {
   Uplink uplink(100, 40, 6, 0.1, 2);
   ReceiverOptions options;
   options.learn = {true, true, true, true};
-  Receiver receiver(Model({Group(50, 0.1, 300), Group(50, 0.1, 300)}, 6, 40), uplink.pilots, options);
+  Receiver receiver(Model({Group(50, 0.1, 300), Group(50, 0.1, 300)}, 6, 40), uplink.pilots,
+                    options);
   Detection found;
   for (int i = 0; i < 20; ++i) receiver.detect(uplink.draw().received, found);
-  const Matrix<Complex>&learnt = receiver.model().groups()[0].covariance, &truth = uplink.model.groups()[0].covariance;
+  const Matrix<Complex>&learnt = receiver.model().groups()[0].covariance,
+        &truth = uplink.model.groups()[0].covariance;
   CHECK(learnt.cwiseProduct(truth.conjugate()).sum().real() > 0.95 * learnt.norm() * truth.norm());
 }
 

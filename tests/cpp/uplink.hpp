@@ -16,12 +16,14 @@ struct Uplink {
 
   /// Two groups; if `rank` is positive, each has a random covariance of that rank.
   Uplink(Index devices, Index length, Index antennas, double activity, Index rank = 0)
-      : model({group(devices / 2, antennas, activity, rank), group(devices - devices / 2, antennas, activity, rank)},
+      : model({group(devices / 2, antennas, activity, rank),
+               group(devices - devices / 2, antennas, activity, rank)},
               antennas, length),
         pilots(normal(length, devices) * (1 / std::sqrt(length))) {}
 
   Slot draw() {
-    Slot slot{grantfree::Vector<bool>(model.devices()), Matrix::Zero(model.devices(), model.antennas()),
+    Slot slot{grantfree::Vector<bool>(model.devices()),
+              Matrix::Zero(model.devices(), model.antennas()),
               normal(model.pilot_length(), model.antennas())};
     for (Index g = 0, n = 0; g < 2; ++g) {
       const grantfree::Group& from = model.groups()[g];
@@ -29,8 +31,10 @@ struct Uplink {
         slot.active[n] = std::bernoulli_distribution(from.activity)(random);
         if (!slot.active[n]) continue;
         const Matrix& factor = model.factor(g);
-        slot.signal.row(n) = std::sqrt(from.gain_of(i)) *
-            (from.isotropic() ? normal(1, model.antennas()) : Matrix(normal(1, factor.cols()).lazyProduct(factor.transpose())));
+        slot.signal.row(n) =
+            std::sqrt(from.gain_of(i)) *
+            (from.isotropic() ? normal(1, model.antennas())
+                              : Matrix(normal(1, factor.cols()).lazyProduct(factor.transpose())));
         slot.received += pilots.col(n).lazyProduct(slot.signal.row(n));
       }
     }
@@ -46,7 +50,8 @@ struct Uplink {
 
   grantfree::Group group(Index devices, Index antennas, double activity, Index rank) {
     grantfree::Vector<double> gain(devices);
-    for (double& value : gain) value = std::pow(10, std::uniform_real_distribution(2.0, 3.0)(random));
+    for (double& value : gain)
+      value = std::pow(10, std::uniform_real_distribution(2.0, 3.0)(random));
     if (rank == 0) return {devices, activity, gain};
     const Matrix factor = normal(antennas, rank);
     return {devices, activity, gain, factor.lazyProduct(factor.adjoint()) * (1.0 / rank)};

@@ -33,7 +33,11 @@ def test_one_device_is_exact(covariance):
 
 @pytest.mark.parametrize(
     "uplink",
-    [Uplink(1000, 55, 16, 0.05, (15, 45)), Uplink(1000, 50, 32, 0.1, (10, 20)), Uplink(1000, 64, 32, 0.05, (-3, 3))],
+    [
+        Uplink(1000, 55, 16, 0.05, (15, 45)),
+        Uplink(1000, 50, 32, 0.1, (10, 20)),
+        Uplink(1000, 64, 32, 0.05, (-3, 3)),
+    ],
 )
 def test_auto_is_calibrated_and_beats_amp_and_covariance_ml(uplink):
     received, active, signal = uplink.draw(40)
@@ -43,7 +47,10 @@ def test_auto_is_calibrated_and_beats_amp_and_covariance_ml(uplink):
     bins = np.digitize(found.probability, [0.01, 0.1, 0.5, 0.9])
     for members in (bins == i for i in range(5)):
         p = found.probability[members].mean()
-        assert abs(active[members].mean() - p) < 0.25 * min(p, 1 - p) + 4 * np.sqrt(p * (1 - p) / members.sum()) + 0.005
+        assert (
+            abs(active[members].mean() - p)
+            < 0.25 * min(p, 1 - p) + 4 * np.sqrt(p * (1 - p) / members.sum()) + 0.005
+        )
     for algorithm in ("amp", "covariance_ml"):
         other = uplink.receiver(algorithm)(received)
         assert equal_error_rate(found.llr, active) < equal_error_rate(other.llr, active)
@@ -113,18 +120,31 @@ def test_the_false_alarm_rate_is_met(uplink, slots, rate):
 def test_per_group_equals_joint_for_orthogonal_subspaces():
     uplink = Uplink(450, 40, 24, 0.1, (10, 20), gf.covariance.dft_blocks(24, 3))
     received, _, _ = uplink.draw(3)
-    options = {"precision": "double", "damping": 0.4, "tolerance": 0, "max_iterations": 12, "screening": False}
-    joint, apart = (uplink.receiver("amp", per_group=flag, threads=2, **options)(received) for flag in (False, True))
+    options = {
+        "precision": "double",
+        "damping": 0.4,
+        "tolerance": 0,
+        "max_iterations": 12,
+        "screening": False,
+    }
+    joint, apart = (
+        uplink.receiver("amp", per_group=flag, threads=2, **options)(received)
+        for flag in (False, True)
+    )
     np.testing.assert_allclose(apart.llr, joint.llr, rtol=1e-7, atol=1e-6)
     np.testing.assert_allclose(apart.posterior_mean, joint.posterior_mean, atol=1e-6)
 
 
-@pytest.mark.parametrize("covariances", [[None, None], rings(12, (-12, 12), 12), [None, *rings(12, (0,), 10)]])
+@pytest.mark.parametrize(
+    "covariances", [[None, None], rings(12, (-12, 12), 12), [None, *rings(12, (0,), 10)]]
+)
 def test_per_group_follows_its_prediction_under_leakage(covariances):
     uplink = Uplink(3000, 600, 12, 0.1, (10, 10), covariances)
     received, _, signal = uplink.draw(8)
     simulated = nmse_db(uplink.receiver("amp", per_group=True)(received).posterior_mean, signal)
-    assert simulated == pytest.approx(10 * np.log10(gf.predict(uplink.model, per_group=True).nmse), abs=0.3)
+    assert simulated == pytest.approx(
+        10 * np.log10(gf.predict(uplink.model, per_group=True).nmse), abs=0.3
+    )
 
 
 def ill_conditioned(rng, length, devices):
@@ -156,7 +176,9 @@ def test_auto_copes_with_pilots_far_from_iid(name):
 def test_auto_copes_with_line_of_sight_under_an_isotropic_model():
     uplink, rng = Uplink(1000, 80, 32, 0.05, (10, 30)), np.random.default_rng(7)
     active = rng.random((10, 1000)) < 0.05
-    phase = np.pi * np.sin(rng.uniform(-1, 1, (10, 1000, 1))) * np.arange(32) + rng.uniform(0, 7, (10, 1000, 1))
+    phase = np.pi * np.sin(rng.uniform(-1, 1, (10, 1000, 1))) * np.arange(32) + rng.uniform(
+        0, 7, (10, 1000, 1)
+    )
     signal = (active * np.sqrt(uplink.model.gain))[..., None] * np.exp(1j * phase)
     found = uplink.receiver()(uplink.pilots @ signal + normal(rng, 10, 80, 32))
     assert nmse_db(found.posterior_mean, signal, (1, 2)).max() < -10

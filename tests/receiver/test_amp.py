@@ -10,7 +10,12 @@ MODELS = {
     "odd antennas": lambda: Uplink(97, 33, 19, 0.08, (0, 20)),
     "overlapping": lambda: Uplink(120, 31, 5, 0.1, (10, 20), rings(5, (-10, 15), 50)),
     "singular and isotropic": lambda: Uplink(
-        131, 29, 12, 0.1, (5, 20), [gf.covariance.dft_block(12, 1, 3), None, gf.covariance.dft_block(12, 2, 9)]
+        131,
+        29,
+        12,
+        0.1,
+        (5, 20),
+        [gf.covariance.dft_block(12, 1, 3), None, gf.covariance.dft_block(12, 2, 9)],
     ),
 }
 
@@ -26,7 +31,12 @@ def test_iterates_agree_with_the_plain_statement(monkeypatch, kernels, name, pre
     received = uplink.draw(1)[0][0]
     for iterations in (1, 7):
         found = uplink.receiver(
-            "amp", precision=precision, damping=0.3, screening=False, tolerance=0, max_iterations=iterations
+            "amp",
+            precision=precision,
+            damping=0.3,
+            screening=False,
+            tolerance=0,
+            max_iterations=iterations,
         )(received)
         llr, mean = plain_amp(uplink.model, uplink.pilots, received, iterations, 0.3)
         assert (found.iterations, found.status) == (iterations, "iteration_limit")
@@ -43,11 +53,15 @@ def test_the_posterior_covariance_is_the_jacobian_times_the_noise():
     r = 1.5 * (rng.standard_normal((6, 3)) + 1j * rng.standard_normal((6, 3)))
 
     def slope(direction):
-        ahead, behind = (denoise(r + s * direction, noise, activity, covariance)[1] for s in (step, -step))
+        ahead, behind = (
+            denoise(r + s * direction, noise, activity, covariance)[1] for s in (step, -step)
+        )
         return (ahead - behind) / (2 * step)
 
     jacobian = np.stack([(slope(e) - 1j * slope(1j * e)) / 2 for e in np.eye(3)], axis=2)
-    np.testing.assert_allclose(jacobian @ noise, denoise(r, noise, activity, covariance)[2], atol=1e-7)
+    np.testing.assert_allclose(
+        jacobian @ noise, denoise(r, noise, activity, covariance)[2], atol=1e-7
+    )
 
 
 @pytest.mark.parametrize("algorithm", ["amp", "ep"])
@@ -72,7 +86,9 @@ def test_a_weak_device_emerges_from_under_strong_ones():
     gain = np.r_[10.0, np.full(999, 1e7)]
     model = gf.Model([gf.Group(1000, 0.05, gain)], antennas=32, pilot_length=100)
     pilots = gf.pilots.gaussian(100, 1000, seed=0)
-    slot = gf.draw(model.replace(groups=[gf.Group(1, 1.0, 10.0), gf.Group(999, 0.05, 1e7)]), pilots, seed=1)
+    slot = gf.draw(
+        model.replace(groups=[gf.Group(1, 1.0, 10.0), gf.Group(999, 0.05, 1e7)]), pilots, seed=1
+    )
     assert not gf.Receiver(model, pilots, "amp", max_iterations=8)(slot.received).active[0]
     found = gf.Receiver(model, pilots, "amp")(slot.received)
     assert found.converged
@@ -80,11 +96,19 @@ def test_a_weak_device_emerges_from_under_strong_ones():
 
 
 @pytest.mark.parametrize(
-    "uplink", [Uplink(500, 25, 32, 0.1, (10, 20)), Uplink(500, 25, 128, 0.12, (10, 20)), Uplink(500, 28, 16, 0.05, (15, 45))]
+    "uplink",
+    [
+        Uplink(500, 25, 32, 0.1, (10, 20)),
+        Uplink(500, 25, 128, 0.12, (10, 20)),
+        Uplink(500, 28, 16, 0.05, (15, 45)),
+    ],
 )
 def test_adaptive_damping_survives_overload(uplink):
     received, active, signal = uplink.draw(12)
-    adaptive, light = uplink.receiver("amp")(received), uplink.receiver("amp", damping=0.1)(received)
+    adaptive, light = (
+        uplink.receiver("amp")(received),
+        uplink.receiver("amp", damping=0.1)(received),
+    )
     assert nmse_db(adaptive.posterior_mean, signal, (1, 2)).max() < 0
     assert equal_error_rate(adaptive.llr, active) < equal_error_rate(light.llr, active)
 

@@ -70,7 +70,10 @@ def test_scale_changes_no_decision(exponent, algorithm, uplink):
     scale, received = 10**exponent, uplink.draw(1)[0][0]
     groups = [g.replace(gain=g.gain * scale**2) for g in uplink.model.groups]
     model = uplink.model.replace(groups=groups, noise_variance=scale**2)
-    scaled, plain = gf.Receiver(model, uplink.pilots, algorithm)(scale * received), uplink.receiver(algorithm)(received)
+    scaled, plain = (
+        gf.Receiver(model, uplink.pilots, algorithm)(scale * received),
+        uplink.receiver(algorithm)(received),
+    )
     np.testing.assert_array_equal(scaled.active, plain.active)
     np.testing.assert_allclose(scaled.channels / scale, plain.channels, atol=1e-2)
 
@@ -85,13 +88,21 @@ def test_high_snr_reaches_the_bound(algorithm, snr_db):
     assert found.converged
     assert not found.mismatch
     np.testing.assert_array_equal(found.active, active)
-    assert nmse_db(found.posterior_mean, signal) < nmse_db(receiver.known_activity(received, active), signal) + 0.5
+    assert (
+        nmse_db(found.posterior_mean, signal)
+        < nmse_db(receiver.known_activity(received, active), signal) + 0.5
+    )
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize("covariance", [None, np.zeros((4, 4)), np.ones((4, 4))])
 def test_certain_and_absent_devices_and_empty_slots_are_ordinary(algorithm, covariance):
-    groups = [gf.Group(3, 1, 100), gf.Group(20, 0, 100), gf.Group(20, 0.1, 0), gf.Group(77, 0.05, 100, covariance)]
+    groups = [
+        gf.Group(3, 1, 100),
+        gf.Group(20, 0, 100),
+        gf.Group(20, 0.1, 0),
+        gf.Group(77, 0.05, 100, covariance),
+    ]
     model = gf.Model(groups, 4, 40)
     receiver = gf.Receiver(model, SMALL.pilots, algorithm)
     slot = gf.draw(model, SMALL.pilots, seed=0)
@@ -108,17 +119,26 @@ def test_certain_and_absent_devices_and_empty_slots_are_ordinary(algorithm, cova
 def test_the_outputs_agree_with_each_other():
     found = SMALL.receiver(threshold=[-40, 1e9])(RECEIVED[0])
     np.testing.assert_array_equal(found.active, found.llr > np.repeat([-40, 1e9], 60))
-    np.testing.assert_allclose(found.probability, 1 / (1 + np.exp(-found.llr) * 0.94 / 0.06), rtol=1e-9)
+    np.testing.assert_allclose(
+        found.probability, 1 / (1 + np.exp(-found.llr) * 0.94 / 0.06), rtol=1e-9
+    )
     assert not found.channels[60:].any()
     assert found.channels[:60].all()
-    np.testing.assert_allclose(found.posterior_mean[:60], found.probability[:60, None] * found.channels[:60], rtol=1e-6, atol=1e-10)
+    np.testing.assert_allclose(
+        found.posterior_mean[:60],
+        found.probability[:60, None] * found.channels[:60],
+        rtol=1e-6,
+        atol=1e-10,
+    )
     assert found.channels.dtype == np.complex64
     assert SMALL.receiver(precision="double")(RECEIVED[0]).channels.dtype == np.complex128
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize("uplink", [SMALL, MIXED])
-@pytest.mark.parametrize("options", [{}, {"learn": True}, {"max_iterations": 2}, {"time_limit": 1e-9}])
+@pytest.mark.parametrize(
+    "options", [{}, {"learn": True}, {"max_iterations": 2}, {"time_limit": 1e-9}]
+)
 def test_a_slot_does_not_depend_on_those_before(algorithm, uplink, options):
     received = uplink.draw(3)[0]
     received.flags.writeable = False
@@ -146,7 +166,10 @@ def test_results_last_unless_passed_as_out():
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
-@pytest.mark.parametrize(("limit", "status"), [({"max_iterations": 1}, "iteration_limit"), ({"time_limit": 1e-9}, "time_limit")])
+@pytest.mark.parametrize(
+    ("limit", "status"),
+    [({"max_iterations": 1}, "iteration_limit"), ({"time_limit": 1e-9}, "time_limit")],
+)
 def test_a_cap_gives_the_estimate_so_far(algorithm, limit, status):
     found = SMALL.receiver(algorithm, **limit)(RECEIVED)
     assert set(found.status) == {status}
@@ -157,7 +180,9 @@ def test_a_cap_gives_the_estimate_so_far(algorithm, limit, status):
 @pytest.mark.parametrize("options", [{}, {"per_group": True}, {"algorithm": "ep"}])
 @pytest.mark.parametrize("factor", [3, 1e5])
 def test_an_update_equals_a_new_receiver(options, factor):
-    model = SMALL.model.replace(groups=[g.replace(gain=g.gain[::-1] * factor, activity=0.1) for g in SMALL.model.groups])
+    model = SMALL.model.replace(
+        groups=[g.replace(gain=g.gain[::-1] * factor, activity=0.1) for g in SMALL.model.groups]
+    )
     receiver = SMALL.receiver(**options)
     receiver(RECEIVED[0])
     receiver.update(model)
@@ -240,7 +265,9 @@ def test_bad_models_are_named(group, message):
 
 def test_a_covariance_rounded_to_single_precision_is_accepted():
     covariance = gf.covariance.one_ring(128, 20, 2)
-    factor = gf.Model([gf.Group(1, 0.1, 1, covariance.astype(np.complex64))], 128, 4)._native.factor(0)
+    factor = gf.Model(
+        [gf.Group(1, 0.1, 1, covariance.astype(np.complex64))], 128, 4
+    )._native.factor(0)
     assert factor.shape[1] < 16
     np.testing.assert_allclose(factor @ factor.conj().T, covariance, atol=1e-6)
 
@@ -269,7 +296,9 @@ def test_threads_agree_with_one_and_survive_a_fork(algorithm):
     found, alone = receiver(received), uplink.receiver(algorithm)(received)
     np.testing.assert_array_equal(found.active, alone.active)
     assert nmse_db(found.posterior_mean, alone.posterior_mean) < -60
-    child = multiprocessing.get_context("fork").Process(target=lambda: assert_same(receiver(received), found), daemon=True)
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: assert_same(receiver(received), found), daemon=True
+    )
     child.start()
     child.join(60)
     assert child.exitcode == 0

@@ -8,7 +8,10 @@ import grantfree as gf
 
 
 def changed(model, noise=1.0, **changes):
-    groups = [g.replace(**{key: change(getattr(g, key)) for key, change in changes.items()}) for g in model.groups]
+    groups = [
+        g.replace(**{key: change(getattr(g, key)) for key, change in changes.items()})
+        for g in model.groups
+    ]
     return model.replace(groups=groups, noise_variance=noise)
 
 
@@ -48,9 +51,14 @@ def test_gains_and_covariances_are_learnt_over_slots():
     found = receiver(received)
     assert np.std(10 * np.log10(receiver.model.gain / uplink.model.gain)) < 0.8
     for learnt, true in zip(receiver.model.groups, uplink.model.groups, strict=True):
-        assert np.linalg.norm(learnt.covariance - true.covariance) < 0.1 * np.linalg.norm(true.covariance)
+        assert np.linalg.norm(learnt.covariance - true.covariance) < 0.1 * np.linalg.norm(
+            true.covariance
+        )
     before = gf.Receiver(vague, uplink.pilots)(received[-30:])
-    assert nmse_db(found.posterior_mean[-30:], signal[-30:]) < nmse_db(before.posterior_mean, signal[-30:]) - 3
+    assert (
+        nmse_db(found.posterior_mean[-30:], signal[-30:])
+        < nmse_db(before.posterior_mean, signal[-30:]) - 3
+    )
 
 
 def test_a_pickle_keeps_what_was_learnt():

@@ -14,7 +14,9 @@ class Uplink:
         groups = [
             gf.Group(len(part), activity, 10 ** (part / 10), covariance)
             for part, covariance in zip(
-                np.array_split(rng.uniform(*snr_db, devices), len(covariances)), covariances, strict=True
+                np.array_split(rng.uniform(*snr_db, devices), len(covariances)),
+                covariances,
+                strict=True,
             )
         ]
         self.model = gf.Model(groups, antennas, length)
@@ -26,7 +28,9 @@ class Uplink:
     def draw(self, slots, seed=2):
         """Received blocks (B, T, M), activity (B, N) and signals (B, N, M)."""
         drawn = [gf.draw(self.model, self.pilots, seed=1000 * seed + i) for i in range(slots)]
-        return tuple(np.array([getattr(s, name) for s in drawn]) for name in ("received", "active", "signal"))
+        return tuple(
+            np.array([getattr(s, name) for s in drawn]) for name in ("received", "active", "signal")
+        )
 
 
 def rings(antennas, azimuths, half_width):
@@ -39,12 +43,16 @@ def nmse_db(estimate, signal, axis=None):
 
 def equal_error_rate(scores, active):
     active = active.ravel()[np.argsort(-scores.ravel(), kind="stable")]
-    return np.maximum(1 - np.cumsum(active) / active.sum(), np.cumsum(~active) / (~active).sum()).min()
+    return np.maximum(
+        1 - np.cumsum(active) / active.sum(), np.cumsum(~active) / (~active).sum()
+    ).min()
 
 
 def device_priors(model):
     """Each device's activity (N,) and channel covariance (N, M, M)."""
-    shapes = [np.eye(model.antennas) if g.covariance is None else g.covariance for g in model.groups]
+    shapes = [
+        np.eye(model.antennas) if g.covariance is None else g.covariance for g in model.groups
+    ]
     counts = [g.devices for g in model.groups]
     activity = np.repeat([g.activity for g in model.groups], counts)
     return activity, model.gain[:, None, None] * np.repeat(shapes, counts, axis=0)
@@ -54,7 +62,9 @@ def denoise(r, noise, activity, covariance):
     """LLR, posterior mean and posterior covariance of s from r = s + CN(0, noise), per device."""
     total = covariance + noise
     wiener = covariance @ np.linalg.inv(total)
-    quadratic = np.einsum("nm,nmk,nk->n", r.conj(), np.linalg.inv(noise) - np.linalg.inv(total), r).real
+    quadratic = np.einsum(
+        "nm,nmk,nk->n", r.conj(), np.linalg.inv(noise) - np.linalg.inv(total), r
+    ).real
     llr = quadratic - np.linalg.slogdet(total)[1] + np.linalg.slogdet(noise)[1]
     p = expit(llr + np.log(activity / (1 - activity)))[:, None]
     mean = np.einsum("nmk,nk->nm", wiener, r)
@@ -78,14 +88,21 @@ def plain_amp(model, pilots, received, iterations, damping):
         noise = model.noise_variance * identity + spread
         residual = received - pilots @ x + score @ spread.T
         score = (1 - keep) * residual @ np.linalg.inv(noise).T + keep * score
-        llr, x, errors = denoise(centre + pilots.conj().T @ score @ noise.T, noise, activity, covariance)
+        llr, x, errors = denoise(
+            centre + pilots.conj().T @ score @ noise.T, noise, activity, covariance
+        )
         fresh = errors.sum(0) / length
     return llr, x / norms[:, None]
 
 
 def _signatures(model, pilots):
     """The covariance that each device adds to the flattened block, (N, TM, TM)."""
-    return np.array([np.kron(np.outer(f, f.conj()), c) for f, c in zip(pilots.T, device_priors(model)[1], strict=True)])
+    return np.array(
+        [
+            np.kron(np.outer(f, f.conj()), c)
+            for f, c in zip(pilots.T, device_priors(model)[1], strict=True)
+        ]
+    )
 
 
 def exact_probability(model, pilots, received):
@@ -93,7 +110,9 @@ def exact_probability(model, pilots, received):
     activity, _ = device_priors(model)
     supports = np.array(list(itertools.product([0, 1], repeat=model.devices)))
     flat = received.reshape(len(received), -1)
-    total = np.tensordot(supports, _signatures(model, pilots), 1) + model.noise_variance * np.eye(flat.shape[1])
+    total = np.tensordot(supports, _signatures(model, pilots), 1) + model.noise_variance * np.eye(
+        flat.shape[1]
+    )
     weights = supports @ np.log(activity / (1 - activity)) - np.linalg.slogdet(total)[1]
     weights = weights[:, None] - ((np.linalg.inv(total) @ flat.T) * flat.T.conj()).sum(1).real
     weights = np.exp(weights - weights.max(0))
@@ -103,4 +122,6 @@ def exact_probability(model, pilots, received):
 def linear_mmse(model, pilots, received, active):
     total = _signatures(model, pilots)[active].sum(0) + model.noise_variance * np.eye(received.size)
     score = np.linalg.solve(total, received.ravel()).reshape(received.shape)
-    return active[:, None] * np.einsum("nmk,nk->nm", device_priors(model)[1], pilots.conj().T @ score)
+    return active[:, None] * np.einsum(
+        "nmk,nk->nm", device_priors(model)[1], pilots.conj().T @ score
+    )

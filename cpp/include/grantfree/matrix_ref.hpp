@@ -10,7 +10,8 @@ namespace grantfree {
 /// Copies nothing, so the matrix must outlive it.
 class ConstMatrixRef {
   template <class Real>
-  using Map = Eigen::Map<const Matrix<std::complex<Real>>, Eigen::Unaligned, Eigen::Stride<Eigen::Dynamic, Eigen::Dynamic>>;
+  using Map = Eigen::Map<const Matrix<std::complex<Real>>, Eigen::Unaligned,
+                         Eigen::Stride<Eigen::Dynamic, Eigen::Dynamic>>;
 
  public:
   /// A plain buffer. Strides count complex elements.
@@ -49,8 +50,8 @@ class ConstMatrixRef {
  private:
   template <class Real>
   Map<Real> map() const {
-    return Map<Real>(
-        static_cast<const std::complex<Real>*>(data_), rows_, cols_, {row_stride_, col_stride_});
+    return Map<Real>(static_cast<const std::complex<Real>*>(data_), rows_, cols_,
+                     {row_stride_, col_stride_});
   }
 
   const void* data_;

@@ -104,8 +104,8 @@ void Sites<Real>::observe_layer(std::span<const Id> devices, Index l, Eigen::Vec
   systems_[l].observe(count, precision.data(), tile_);
   for (Index i = 0; const Id n : devices) {
     const double own = site_variance_(n, l) + own_excess_(n, l);
-    const Real without_site = 1 / std::max<Real>(1 - own * precision[i],
-                                                 std::numeric_limits<Real>::epsilon());
+    const Real without_site =
+        1 / std::max<Real>(1 - own * precision[i], std::numeric_limits<Real>::epsilon());
     precision_(n, l) = precision[i] *= without_site;
     part(z_, n, l) = precision[i] * part(site_mean_, n, l) + without_site * part(tile_, i, 0);
     energy[i] = part(z_, n, l).square().sum();

@@ -12,7 +12,10 @@ double estimate_activity(const Population& stated, const Eigen::VectorXd& probab
 }
 
 SlotLearner::SlotLearner(const Prior& stated, const Context& context)
-    : stated_(stated), samples_(stated.antennas * context.pilots.length()), wanted_(context.options.learn), activity_(stated.groups.size()) {}
+    : stated_(stated),
+      samples_(stated.antennas * context.pilots.length()),
+      wanted_(context.options.learn),
+      activity_(stated.groups.size()) {}
 
 void SlotLearner::reset() {
   lowered_ = false;
@@ -40,12 +43,14 @@ bool SlotLearner::step(const Outcome& outcome, const Eigen::VectorXd& probabilit
                : 0;
   };
   // With few antennas, too high a noise can hold a run in a state where the noise cannot be seen.
-  const bool hidden = prior.antennas < many_antennas && outcome.freedom() < 0.1 * samples_ && noise_step < 2 / std::sqrt(samples_);
+  const bool hidden = prior.antennas < many_antennas && outcome.freedom() < 0.1 * samples_ &&
+                      noise_step < 2 / std::sqrt(samples_);
   if (wanted_.noise_variance && hidden && !std::exchange(lowered_, true)) {
     prior.noise /= 3;
     return true;
   }
-  bool far = !hidden && std::abs(noise_step) * noise_.length > 0.05 && (noise_step > 0 || prior.noise > 1e-6);
+  bool far = !hidden && std::abs(noise_step) * noise_.length > 0.05 &&
+             (noise_step > 0 || prior.noise > 1e-6);
   for (size_t g = 0; g < activity_.size(); ++g)
     far = far || std::abs(activity_step(g)) * activity_[g].length > 0.1;
   if (!far) return false;

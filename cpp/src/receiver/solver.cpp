@@ -123,8 +123,9 @@ Outcome Solver::recover(const Slot& slot, const Outcome& first, Report& report) 
   for (size_t i = ep_was_first; i < chances && !out_of_budget(slot, report); ++i) {
     const Outcome ep = run_ep(slot, report, dampings[i]);
     // With few antennas, an unsettled AMP is better calibrated than an unsettled EP.
-    const bool last_resort = i + 1 == chances && !settled(amp) && ep.status <= amp.status &&
-                             (context_.prior.antennas >= many_antennas || amp.status == Status::diverged);
+    const bool last_resort =
+        i + 1 == chances && !settled(amp) && ep.status <= amp.status &&
+        (context_.prior.antennas >= many_antennas || amp.status == Status::diverged);
     const bool sound =
         settled(ep) && (ep.status == Status::converged || amp.status != Status::converged);
     if ((sound || last_resort) && evidence(slot) > least_evidence) return ep;
