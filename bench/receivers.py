@@ -9,11 +9,11 @@ import time
 import machine
 
 # isort: split
-import baselines
 import numpy as np
-import workloads
 
+import baselines
 import grantfree as gf
+import workloads
 
 
 def ours(problem, **options):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 @dataclass(slots=True, eq=False, repr=False)
 class Detection:
-    """The result of a slot. For a batch of B slots, every field is an array with a leading axis B."""
+    """The result of a slot. For a batch, every field is an array with a leading axis of slots."""
 
     active: NDArray[np.bool_]
     """(N,): the decisions."""
@@ -27,7 +27,7 @@ class Detection:
     iterations: Any
     """Over all attempts."""
     status: Any
-    """One of "converged", "ambiguous", "inconsistent", "iteration_limit", "time_limit" or "diverged"."""
+    """One of converged, ambiguous, inconsistent, iteration_limit, time_limit and diverged."""
     algorithm: Any
     """The algorithm whose result this is."""
     attempts: Any

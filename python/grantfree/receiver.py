@@ -69,7 +69,7 @@ class Receiver:
             "damping": _optional(_arguments.real, "damping", damping),
             "screening": _flag("screening", screening),
         }
-        converted = {
+        converted: dict[str, Any] = {
             "algorithm": core.Algorithm.__members__[algorithm],
             "precision": core.Precision.__members__[precision],
             "learn": core.Learning(**dict.fromkeys(self._options["learn"], True)),
@@ -90,15 +90,11 @@ class Receiver:
         report = self._native.detect(received, arrays)
         if report is None:
             report = self._native.detect(self._received(received, most_axes=3), arrays)
-        assert report is not None
-        if type(report) is tuple:
-            values = (*arrays, *report)
-        else:
-            columns = (np.array([row[i] for row in report], t) for i, t in enumerate(_REPORT_TYPES))
-            values = (*arrays, *columns)
+        if type(report) is list:
+            report = [np.array([row[i] for row in report], t) for i, t in enumerate(_REPORT_TYPES)]
         if out is None:
-            return Detection(*values)
-        Detection.__init__(out, *values)
+            return Detection(*arrays, *report)
+        Detection.__init__(out, *arrays, *report)
         return out
 
     def known_activity(self, received: ArrayLike, active: ArrayLike) -> NDArray[np.complex128]:

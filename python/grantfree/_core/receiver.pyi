@@ -43,13 +43,15 @@ class Options:
         screening: bool,
     ) -> None: ...
 
-_Report = tuple[bool, int, str, str, int, bool, float]
-
 class Receiver:
     learning_state: NDArray[np.float64]
     def __init__(self, model: Model, pilots: NDArray[Any], options: Options, /) -> None: ...
-    def detect(self, received: object, arrays: list[Any], /) -> _Report | list[_Report] | None:
-        """Fills `arrays`, making those that are None. Returns None if `received` needs converting."""
+    def detect(self, received: object, arrays: list[Any], /) -> Any:
+        """Fills `arrays`, making those that are None.
+
+        Returns the report as a tuple, a list of them for a batch, or None if `received` needs
+        converting first.
+        """
     def known_activity(
         self, received: NDArray[Any], active: NDArray[np.bool_], /
     ) -> NDArray[np.complex128]: ...
