@@ -2,6 +2,7 @@
 
 import os
 import platform
+import time
 from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
@@ -20,6 +21,16 @@ def describe():
         f"{platform.machine()}, {os.cpu_count()} cores; grantfree {gf.__version__} with "
         f"{gf.instruction_set()} kernels; NumPy {np.__version__} with {', '.join(map(str, blas))}"
     )
+
+
+def times(function, budget):
+    """The seconds of as many calls as fit in the budget, from 1 to 10,000."""
+    seconds, end = [], time.perf_counter() + budget
+    while not seconds or (time.perf_counter() < end and len(seconds) < 10_000):
+        start = time.perf_counter()
+        function()
+        seconds.append(time.perf_counter() - start)
+    return seconds
 
 
 def peak_megabytes(reset=False):

@@ -9,23 +9,11 @@ from functools import partial
 import numpy as np
 
 import grantfree as gf
-
-# devices, pilot length, antennas, activity, SNR range in dB, azimuths of one-ring groups
-CELLS = {
-    "tiny": (200, 40, 4, 0.05, (15, 25), [None]),
-    "cell": (2000, 150, 64, 0.05, (15, 45), [None]),
-    "few-antennas": (10000, 1500, 2, 0.1, (15, 35), [None]),
-    "correlated": (2000, 100, 64, 0.1, (5, 15), [-50, -25, 0, 25, 50]),
-    "large": (20000, 1400, 16, 0.05, (15, 35), [None]),
-}
+import workloads
 
 
 def model_of(name):
-    devices, pilot_length, antennas, activity, snr_db, azimuths = CELLS[name]
-    gains = 10 ** (np.random.default_rng(0).uniform(*snr_db, devices) / 10)
-    shapes = [None if a is None else gf.covariance.one_ring(antennas, a, 5) for a in azimuths]
-    parts = zip(np.split(gains, len(shapes)), shapes, strict=True)
-    return gf.Model([gf.Group(len(g), activity, g, c) for g, c in parts], antennas, pilot_length)
+    return workloads.make(*workloads.SPEED[name]).model()
 
 
 def timed(function, *arguments, **options):
@@ -35,7 +23,7 @@ def timed(function, *arguments, **options):
 
 
 def overhead():
-    for name in CELLS:
+    for name in workloads.SPEED:
         result = gf.simulate(model_of(name), seconds=2, algorithm="amp", predict=False)
         receiver = result.seconds_per_slot
         rest = result.tally.seconds / result.slots - receiver

@@ -1,15 +1,17 @@
 """Times the theory against gx2 and against the same recursion in NumPy.
 
-Run it on one core: OPENBLAS_NUM_THREADS=1 python bench/theory.py [tails] [predict] [rest]
+python bench/theory.py [tails] [predict] [rest]
 """
 
 import json
 import sys
-import time
 import warnings
 from functools import partial
 from pathlib import Path
 
+import machine
+
+# isort: split
 import numpy as np
 
 import grantfree as gf
@@ -19,12 +21,7 @@ TAILS = Path(__file__).parents[1] / "tests" / "theory" / "chi_square_tails.json"
 
 def timed(function, budget=0.3):
     """The result, and the median time of as many calls as fit in the budget."""
-    times = []
-    while sum(times) < budget:
-        start = time.perf_counter()
-        result = function()
-        times.append(time.perf_counter() - start)
-    return result, np.median(times)
+    return function(), np.median(machine.times(function, budget))
 
 
 def numpy_mmse(snr, copies, activity):

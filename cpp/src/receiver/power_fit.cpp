@@ -14,8 +14,10 @@ PowerFit::PowerFit(const Context& context)
       system_(algebra_, work_),
       inverse_(context.pilots.length(), context.pilots.length()),
       score_(context.pilots.length(), context.prior.antennas),
-      filter_(1, context.pilots.length()),
-      output_(1, context.prior.antennas),
+      filters_(tile_size, context.pilots.length()),
+      outputs_(tile_size, context.prior.antennas),
+      conjugate_(1, context.pilots.length()),
+      overlaps_(1, tile_size),
       order_(context.prior.devices()) {
   present_.reserve(order_.size());
 }
@@ -35,9 +37,12 @@ Outcome PowerFit::run(const Slot& slot, int max_iterations, Eigen::VectorXd& pow
     invert(slot, outcome.noise, power);
     for (size_t i = order_.size(); i > 1; --i) std::swap(order_[i - 1], order_[random() % i]);
     double change = 0;
+    present_.clear();
     for (const Id n : order_) {
-      if (everyone || power[n] > 0) change += descend(n, power[n]);
+      if (everyone || power[n] > 0) present_.push_back(n);
     }
+    for_each_tile(present_,
+                  [&](std::span<const Id> devices) { change += descend(devices, power); });
     ++done;
     if (!std::isfinite(change)) return {Status::diverged, done};
     settled = change < tolerance * tolerance * inverse_.height();
@@ -67,24 +72,56 @@ void PowerFit::invert(const Slot& slot, double noise, const Eigen::VectorXd& pow
   score_.matrix() = system_.score().matrix().adjoint();
 }
 
-double PowerFit::descend(Id device, double& power) {
-  const Index length = inverse_.height(), antennas = score_.width();
-  context_.pilots.copy(device, work_.pilots[0]);
-  algebra_.multiply({1, length, length, work_.pilots, Form::conjugate, inverse_, filter_});
-  algebra_.multiply({1, antennas, length, work_.pilots, Form::conjugate, score_, output_});
-  const double q = filter_.matrix().row(0).cwiseProduct(work_.pilots.matrix().row(0)).sum().real();
-  if (!(q > 0)) return 0;
+double PowerFit::descend(std::span<const Id> devices, Eigen::VectorXd& powers) {
+  const Index count = std::ssize(devices), length = inverse_.height(), antennas = score_.width();
+  context_.pilots.gather(devices, work_.pilots);
+  algebra_.multiply_in_parallel(
+      {count, length, length, work_.pilots, Form::conjugate, inverse_, filters_});
+  algebra_.multiply({count, antennas, length, work_.pilots, Form::conjugate, score_, outputs_});
 
-  // Removing a strong device at once would divide by a difference that is mostly rounding.
-  double step =
-      std::max({(output_.flat().square().sum() / antennas - q) / (q * q), -power, -(1 - 1e-4) / q});
-  if (context_.options.known_gains) step = std::min(step, context_.prior.gain[device] - power);
-  if (step == 0) return 0;
-  power += step;
-  const double scale = -step / (1 + step * q);
-  algebra_.multiply({length, length, 1, filter_, Form::adjoint, filter_, inverse_, scale, true});
-  algebra_.multiply({length, antennas, 1, filter_, Form::adjoint, output_, score_, scale, true});
-  return -scale * step * q * q;
+  // Each move adds scale * filter^H filter to K^-1. Within the tile, only the rows in use see that.
+  std::array<Id, tile_size> moved;
+  std::array<double, tile_size> scales;
+  Index moves = 0;
+  double change = 0;
+  for (Index i = 0; i < count; ++i) {
+    conjugate_.matrix() = work_.pilots.matrix().row(i).conjugate();
+    if (moves > 0) {
+      algebra_.dots(
+          {1, moves, length, conjugate_, Form::conjugate, filters_.pick(moved.data()), overlaps_});
+      for (Index k = 0; k < moves; ++k) overlaps_[0][k] *= scales[k];
+      algebra_.multiply({1, length, moves, overlaps_, Form::conjugate, filters_.pick(moved.data()),
+                         filters_.from(i), 1, true});
+      algebra_.multiply({1, antennas, moves, overlaps_, Form::conjugate,
+                         outputs_.pick(moved.data()), outputs_.from(i), 1, true});
+    }
+    const double q = conjugate_.matrix().row(0).dot(filters_.matrix().row(i)).real();
+    if (!(q > 0)) continue;
+
+    double& power = powers[devices[i]];
+    const double best = (outputs_.matrix().row(i).squaredNorm() / antennas - q) / (q * q);
+    // Removing a strong device at once would divide by a difference that is mostly rounding.
+    double step = std::max({best, -power, -(1 - 1e-4) / q});
+    if (context_.options.known_gains)
+      step = std::min(step, context_.prior.gain[devices[i]] - power);
+    if (step == 0) continue;
+    power += step;
+    moved[moves] = i;
+    scales[moves] = -step / (1 + step * q);
+    change -= scales[moves++] * step * q * q;
+  }
+
+  if (moves == 0) return 0;
+  algebra_.mix({.rows = moves,
+                .width = length,
+                .a = filters_.pick(moved.data()),
+                .a_weight = scales.data(),
+                .out = work_.rows});
+  algebra_.multiply_in_parallel({length, length, moves, work_.rows, Form::adjoint,
+                                 filters_.pick(moved.data()), inverse_, 1, true});
+  algebra_.multiply({length, antennas, moves, work_.rows, Form::adjoint,
+                     outputs_.pick(moved.data()), score_, 1, true});
+  return change;
 }
 
 }  // namespace grantfree::receiver

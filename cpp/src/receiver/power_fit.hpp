@@ -17,14 +17,17 @@ class PowerFit {
  private:
   /// Forms K^-1 and K^-1 Y afresh.
   void invert(const Slot& slot, double noise, const Eigen::VectorXd& power);
-  /// Moves one power to its best value, and returns the squared relative change of K.
-  double descend(Id device, double& power);
+  /// Moves each power of a tile in turn to its best value. Returns the squared relative change of
+  /// K.
+  double descend(std::span<const Id> devices, Eigen::VectorXd& powers);
 
   const Context& context_;
   Algebra<double> algebra_;
   SiteSystem<double>::Workspace work_;
   SiteSystem<double> system_;
-  Panel<double> inverse_, score_, filter_, output_;
+  Panel<double> inverse_, score_;
+  Panel<double> filters_, outputs_;  ///< f^H K^-1 and f^H K^-1 Y for the pilots f of a tile.
+  Panel<double> conjugate_, overlaps_;
   std::vector<Id> order_, present_;
 };
 

@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.21)
+project(features CXX)
+find_package(grantfree REQUIRED)
+add_executable(features features.cpp)
+target_compile_options(features PRIVATE -O2 -march=native -ffp-contract=fast)
+target_link_libraries(features PRIVATE grantfree::grantfree)
