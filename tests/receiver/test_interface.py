@@ -147,6 +147,15 @@ def test_a_slot_does_not_depend_on_those_before(algorithm, uplink, options):
         np.testing.assert_array_equal(batch.arrays()[name][2], array, err_msg=name)
 
 
+def test_a_scale_beyond_single_precision_is_refused_not_rounded_to_zero():
+    groups = [g.replace(gain=g.gain * 1e-100) for g in SMALL.model.groups]
+    model, received = SMALL.model.replace(groups=groups, noise_variance=1e-100), RECEIVED * 1e-50
+    with pytest.raises(ValueError, match="need double precision"):
+        gf.Receiver(model, SMALL.pilots)(received)
+    found = gf.Receiver(model, SMALL.pilots, precision="double")(received)
+    assert nmse_db(found.posterior_mean * 1e50, SIGNAL) < -15
+
+
 def test_an_empty_batch_is_empty():
     found = SMALL.receiver()(RECEIVED[:0])
     assert (found.channels.shape, found.converged.shape) == ((0, 120, 4), (0,))
@@ -295,7 +304,7 @@ def test_threads_agree_with_one_and_survive_a_fork(algorithm):
     receiver = uplink.receiver(algorithm, threads=2)
     found, alone = receiver(received), uplink.receiver(algorithm)(received)
     np.testing.assert_array_equal(found.active, alone.active)
-    assert nmse_db(found.posterior_mean, alone.posterior_mean) < -60
+    np.testing.assert_allclose(found.posterior_mean, alone.posterior_mean, atol=1e-2)
     child = multiprocessing.get_context("fork").Process(
         target=lambda: assert_same(receiver(received), found), daemon=True
     )
@@ -305,7 +314,10 @@ def test_threads_agree_with_one_and_survive_a_fork(algorithm):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-def test_ctrl_c_interrupts_a_batch():
+def test_ctrl_c_interrupts_a_batch(request):
+    # Background jobs start with the signal ignored.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     receiver = SMALL.receiver("amp", tolerance=0, max_iterations=2000)
     batch = np.broadcast_to(RECEIVED[0], (5000, 40, 4))
     out = SMALL.receiver(max_iterations=1)(batch)

@@ -133,7 +133,7 @@ void dots_tile(const Product<Real>& p, Size first, Size column) {
   store_totals<Height * Span>(sums, direct);
   unroll<Height>([&](int i) __attribute__((always_inline)) {
     __builtin_memcpy(row(p.c, first + i) + 2 * column, sums + 2 * i * Span,
-                     2 * Span * sizeof(Real));
+                     sizeof(Real) * 2 * Span);
   });
 }
 

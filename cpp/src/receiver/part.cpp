@@ -19,18 +19,16 @@ Part::Part(Context context, const Subspace& subspace, Index first_group, Index f
     own_slot_.emplace(subspace.prior.antennas, pilots_.length());
 }
 
-const Slot& Part::project(const Slot& slot) {
-  if (!own_slot_) return slot;
-  const Panel<double>& own = own_slot_->received;
+void Part::project(const Slot& slot, Slot& projected) const {
+  const Panel<double>& own = projected.received;
   if (projection_.height() > 0) {
     algebra_.multiply({own.height(), own.width(), projection_.width(), projection_, Form::plain,
                        slot.received, own});
   } else {
     own.flat() = slot.received.flat() / scale_;
   }
-  own_slot_->energy = own.flat().square().sum();
-  own_slot_->deadline = slot.deadline;
-  return *own_slot_;
+  projected.energy = own.flat().square().sum();
+  projected.deadline = slot.deadline;
 }
 
 template <class Real>
@@ -42,7 +40,9 @@ void Part::detect(const Slot& slot, double unit, const DetectionBuffers<Real>& r
                                    result.channels + first * antennas,
                                    result.posterior_mean + first * antennas,
                                    result.activity + first_group_};
-  report_ = detector_.detect(project(slot), {own.active, own.llr, own.probability, own.activity});
+  if (own_slot_) project(slot, *own_slot_);
+  report_ = detector_.detect(own_slot_ ? *own_slot_ : slot,
+                             {own.active, own.llr, own.probability, own.activity});
   for (std::complex<Real>* matrix : {own.channels, own.posterior_mean}) {
     std::fill_n(reinterpret_cast<Real*>(matrix), 2 * pilots_.devices() * antennas, Real(0));
   }

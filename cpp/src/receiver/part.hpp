@@ -23,7 +23,7 @@ class Part {
   bool update(const Prior& prior) { return detector_.update(prior); }
 
  private:
-  const Slot& project(const Slot& slot);
+  void project(const Slot& slot, Slot& projected) const;
   template <class Real, class Channels>
   void write_channels(const Channels& channels, double unit, const DetectionBuffers<Real>& result);
 

@@ -30,6 +30,8 @@ class Pilots {
   /// The norm that the device's pilot came with.
   double norm(Index device) const { return store_->norms[first_ + device]; }
 
+  auto norms() const { return store_->norms.segment(first_, count_); }
+
   /// In place, so Real must be the stored precision.
   template <class Real>
   Rows<Real> pick(const Id* devices) const {

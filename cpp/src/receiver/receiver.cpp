@@ -56,6 +56,10 @@ class Receiver::Implementation {
     }
     load(received);
     const double unit = std::sqrt(model.noise_variance());
+    require(
+        std::is_same_v<Real, double> || (unit / most_norm_ > 1e-30 && unit / least_norm_ < 1e25),
+        "noise_variance is ", model.noise_variance(), " with pilots of norm ", least_norm_, " to ",
+        most_norm_, "; channels of that scale need double precision");
     if (parts_.size() == 1) {
       parts_[0]->detect(slot_, unit, result);
     } else {
@@ -163,6 +167,7 @@ class Receiver::Implementation {
     if (from.end_slot()) configure(from.estimate(model));
   }
 
+  const double least_norm_ = pilots.norms().minCoeff(), most_norm_ = pilots.norms().maxCoeff();
   const kernels::Variant& variant_;
   kernels::Team team_, alone_{1};
   Slot slot_;

@@ -65,10 +65,10 @@ Solver::Solver(Context& context, const Layers& layers)
   if (exact || (helps && fits && work < 1e11)) ep_ = make_ep(context, layers, ep_is_single_);
   automatic_ = algorithm == Algorithm::automatic && ep_;
   ep_is_reliable_ = automatic_ && ep_is_better_ && context.prior.antennas >= many_antennas;
-  if (algorithm == Algorithm::covariance_ml) power_fit_.emplace(context);
+  if (algorithm == Algorithm::covariance_ml) power_fit_ = std::make_unique<PowerFit>(context);
   if ((power_fit_ && options.known_gains) || length <= Ambiguity::short_pilots)
-    ambiguity_.emplace(context, layers);
-  if (ep_ && layers.loss > 0) linear_mmse_.emplace(context);
+    ambiguity_ = std::make_unique<Ambiguity>(context, layers);
+  if (ep_ && layers.loss > 0) linear_mmse_ = std::make_unique<LinearMmse>(context);
 }
 
 bool Solver::precise_enough() const {

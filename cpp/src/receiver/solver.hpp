@@ -1,6 +1,6 @@
 #pragma once
 
-#include <optional>
+#include <memory>
 
 #include "receiver/ambiguity.hpp"
 #include "receiver/ep.hpp"
@@ -61,9 +61,9 @@ class Solver {
   bool automatic_, ep_is_cheap_, ep_is_better_, ep_is_reliable_, ep_is_single_;
   std::unique_ptr<Estimator> amp_;
   std::unique_ptr<Ep> ep_;
-  std::optional<PowerFit> power_fit_;
-  std::optional<LinearMmse> linear_mmse_;
-  std::optional<Ambiguity> ambiguity_;
+  std::unique_ptr<PowerFit> power_fit_;
+  std::unique_ptr<LinearMmse> linear_mmse_;
+  std::unique_ptr<Ambiguity> ambiguity_;
   Estimator* chosen_ = nullptr;
   Eigen::VectorXd llr_, probability_, power_;
 };
