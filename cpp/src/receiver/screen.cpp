@@ -64,7 +64,8 @@ void Screen::select(Range& range) {
   size_t count = 0;
   double dormant_power = 0;
   for (Index n = range.first; n < range.first + range.count; ++n) {
-    const bool visit = (risk_[n] >= least_power) & (due_[n] <= clock);
+    // Without a branch, which could not be predicted.
+    const int visit = int(risk_[n] >= least_power) & int(due_[n] <= clock);
     selected[count] = n;
     count += visit;
     dormant_power += power_[n] * double(!visit);

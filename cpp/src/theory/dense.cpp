@@ -10,7 +10,10 @@ namespace {
 
 using kernels::Form;
 
-const kernels::Table<double>& table() { return kernels::select().float64; }
+const kernels::Table<double>& table() {
+  static const kernels::Table<double>& chosen = kernels::select().float64;
+  return chosen;
+}
 
 Dense multiply(const Dense& a, Form form, const Dense& b, Shape shape) {
   Dense c(form == Form::plain ? a.rows() : a.cols(), b.cols());

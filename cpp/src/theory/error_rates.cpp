@@ -85,9 +85,10 @@ class GainSweep {
       }
     }
     const double middle = std::min((low + high) / 2, std::nextafter(high, low));
-    const auto upper = std::ranges::partition(devices, [&](Index n) { return logs_[n] <= middle; });
-    fill(function, devices.first(devices.size() - upper.size()), values);
-    fill(function, devices.last(upper.size()), values);
+    const auto below = [&](Index n) { return logs_[n] <= middle; };
+    const auto lower = std::partition(devices.begin(), devices.end(), below) - devices.begin();
+    fill(function, devices.first(lower), values);
+    fill(function, devices.subspan(lower), values);
   }
 
   const Vector<double>& gains_;
