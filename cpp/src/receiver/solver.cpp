@@ -50,7 +50,7 @@ Solver::Solver(Context& context, const Layers& layers)
   const double work = ep_work(context, layers);
   const bool fits = layers.count * length * length <= limits::exact_covariance;
   // EP's lead over AMP shrinks as pilots get long beside the antennas, while its cost grows.
-  ep_is_cheap_ = fits && length <= std::max<Index>(256, 8 * layers.width) && work < 2e10;
+  ep_is_cheap_ = fits && length <= std::max<Index>(512, 8 * layers.width) && work < 5e9;
   ep_is_better_ = ep_is_cheap_ && layers.loss < lossy;
   ep_is_single_ = context.pilots.single() && algorithm != Algorithm::covariance_ml &&
                   context.prior.dynamic_range(length) < single_range;
@@ -78,7 +78,7 @@ bool Solver::precise_enough() const {
 
 Outcome Solver::first_attempt(const Slot& slot, Report& report) {
   if (power_fit_) return run_covariance_ml(slot, report);
-  const bool amp_would_fail = ep_is_reliable_ && layers_.count == 1 && load() > 0.8;
+  const bool amp_would_fail = ep_is_reliable_ && is_small() && load() > 0.8;
   return !amp_ || amp_would_fail ? run_ep(slot, report, Ep::usual_damping) : run_amp(slot, report);
 }
 
@@ -116,10 +116,10 @@ Outcome Solver::recover(const Slot& slot, const Outcome& first, Report& report) 
   const bool ep_was_first = report.algorithm == Algorithm::ep;
   const Outcome amp = ep_was_first ? run_amp(slot, report) : first;
   // The evidence only catches failures: between two good runs it favours the less careful one.
-  const double least_evidence = evidence(slot) - 10 - 2 * doubt();
+  const double least_evidence = evidence(slot) - 10 - 10 * doubt();
   // Near a threshold the outcome is chaotic, and another damping is a fresh chance.
   constexpr std::array dampings{Ep::usual_damping, 0.45, 0.6, 0.35};
-  const size_t chances = ep_is_cheap_ && layers_.count == 1 ? dampings.size() : 1;
+  const size_t chances = is_small() ? dampings.size() : 1;
   for (size_t i = ep_was_first; i < chances && !out_of_budget(slot, report); ++i) {
     const Outcome ep = run_ep(slot, report, dampings[i]);
     // With few antennas, an unsettled AMP is better calibrated than an unsettled EP.
@@ -222,6 +222,8 @@ double Solver::noise_spread(const Outcome& outcome) const {
   const double antennas = context_.prior.antennas, free_symbols = outcome.freedom() / antennas;
   return antennas / free_symbols;
 }
+
+bool Solver::is_small() const { return layers_.count == 1 && context_.pilots.length() <= 160; }
 
 double Solver::doubt() const {
   const auto p = probability_.head(power_.size()).array();

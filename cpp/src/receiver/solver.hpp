@@ -50,6 +50,8 @@ class Solver {
   /// The variance of the devices' own noise levels around the mean, 1 / (free pilot symbols), over
   /// that of their statistics, 1 / antennas. It is what AMP ignores.
   double noise_spread(const Outcome& outcome) const;
+  /// Whether a run of EP costs only a few of AMP.
+  bool is_small() const;
   /// The expected number of wrong decisions, roughly.
   double doubt() const;
   /// Sets `power_` to the gains times the solution's probabilities.
