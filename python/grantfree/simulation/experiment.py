@@ -50,7 +50,7 @@ class Experiment:
                     "and receivers that learn nothing across slots"
                 )
         work = (model.devices + 32) * (model.pilot_length + 32) * (model.antennas + 2)
-        self.batch_size = 1 if self.redraw_pilots else min(max(2**25 // work, 1), 128)
+        self.batch_size = 1 if self.redraw_pilots else min(max(2**27 // work, 1), 128)
         self.batch_count = -(-self.trials // self.batch_size)
 
     @property
