@@ -57,8 +57,9 @@ ConstMatrixRef view(const py::array& array, Index slot = 0) {
 }
 
 ConstMatrixRef checked_view(const py::array& array) {
-  if (array.ndim() != 2 || !viewable(array))
+  if (array.ndim() != 2 || !viewable(array)) {
     throw py::type_error("expected an aligned complex matrix");
+  }
   return view(array);
 }
 
@@ -67,8 +68,9 @@ ConstMatrixRef checked_view(const py::array& array) {
 template <class Scalar>
 Scalar* output(py::list& arrays, size_t index, std::span<const Index> shape) {
   using Array = py::array_t<Scalar, py::array::c_style>;
-  if (arrays[index].is_none())
+  if (arrays[index].is_none()) {
     arrays[index] = Array(py::array::ShapeContainer(shape.begin(), shape.end()));
+  }
   auto array = py::reinterpret_borrow<Array>(arrays[index]);
   if (!py::isinstance<Array>(array) || !array.writeable() ||
       !std::equal(shape.begin(), shape.end(), array.shape(), array.shape() + array.ndim())) {
@@ -192,8 +194,9 @@ void bind_receiver(py::module_& parent) {
            [](SharedReceiver& self) {
              const Model model = self.use([](Receiver& receiver) { return receiver.model(); });
              py::list groups;
-             for (const Group& group : model.groups())
+             for (const Group& group : model.groups()) {
                groups.append(py::make_tuple(group.gain, group.covariance));
+             }
              return groups;
            })
       .def("transposed_pilots",

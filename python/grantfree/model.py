@@ -12,7 +12,7 @@ from ._tables import Table
 
 
 class _Value:
-    """Equality, pickling and `replace` for a frozen dataclass whose fields are its arguments."""
+    """Equality, hashing, pickling and `replace` for a frozen dataclass whose fields are its arguments."""
 
     def _arguments(self: Any) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -24,6 +24,9 @@ class _Value:
         return isinstance(other, type(self)) and all(
             map(np.array_equal, self._arguments().values(), other._arguments().values())
         )
+
+    def __hash__(self: Any) -> int:
+        return hash((type(self), self.devices))
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some arguments changed."""

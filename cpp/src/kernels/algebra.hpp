@@ -28,8 +28,9 @@ class Algebra : public Table<Real> {
   }
 
   void multiply_in_parallel(const Product<Real>& product) const {
-    if (product.rows * product.width * product.depth < worth_sharing)
+    if (product.rows * product.width * product.depth < worth_sharing) {
       return this->multiply(product);
+    }
     team_->run([&](int member) {
       Product<Real> share = product;
       share.part = member;

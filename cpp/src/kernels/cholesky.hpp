@@ -54,8 +54,9 @@ void factorize(Size size, Rows<Real> gram, Real shift, Rows<Real> root, Rows<Rea
   for (Size end = size; end > 0; end -= block) {
     const Size first = end - least(end, block);
     for (Size i = first; i < end; ++i) {
-      for (Size k = 2 * aligned(i); k < 2 * size; k += lanes<Real>)
+      for (Size k = 2 * aligned(i); k < 2 * size; k += lanes<Real>) {
         store(row(inverse, i) + k, Vec<Real>{});
+      }
       row(inverse, i)[2 * i] = 1;
     }
     if (end < size) substitute(first, end - first, size);

@@ -43,8 +43,9 @@ double inner(Size count, const Real* a, const Real* b) {
   double sum = 0;
   for (Size first = 0; first < count; first += run) {
     Vec<Real> part{};
-    for (Size k = first; k < least(count, first + run); k += lanes<Real>)
+    for (Size k = first; k < least(count, first + run); k += lanes<Real>) {
       part += load(a + k) * load(b + k);
+    }
     sum += total(part);
   }
   return sum;
@@ -52,8 +53,9 @@ double inner(Size count, const Real* a, const Real* b) {
 
 template <class Real>
 void combine(Size count, Real a_weight, const Real* a, Real b_weight, const Real* b, Real* out) {
-  for (Size k = 0; k < count; k += lanes<Real>)
+  for (Size k = 0; k < count; k += lanes<Real>) {
     store(out + k, a_weight * load(a + k) + b_weight * load(b + k));
+  }
 }
 
 template <class Real>

@@ -51,8 +51,9 @@ void multiply_tile(const Product<Real>& p, Size first, Size column, Size depth) 
 template <class Real, int Height, int Span>
 GRANTFREE_INLINE void multiply_rows(const Product<Real>& p, Size first, Size end, Size column,
                                     Size depth) {
-  for (; first + Height <= end; first += Height)
+  for (; first + Height <= end; first += Height) {
     multiply_tile<Real, Height, Span>(p, first, column, depth);
+  }
   if constexpr (Height > 1) {
     if (first < end) multiply_rows<Real, Height - 1, Span>(p, first, end, column, depth);
   }

@@ -13,11 +13,12 @@ class Damping {
   explicit Damping(std::optional<double> fixed) : adaptive_(!fixed), keep_(fixed.value_or(least)) {}
 
   /// The share of the old state to keep, given the cosine between the last two residuals.
-  double next(double cosine) {
+  /// A stalled run is often in a slow cycle, which the cosine does not show.
+  double next(double cosine, bool stalled) {
     if (!adaptive_) return keep_;
     const double conflict = std::clamp(-2 * (cosine + 0.1), 0.0, 1.0);
-    keep_ =
-        std::clamp(conflict > 0 ? keep_ + 0.3 * conflict * (1 - keep_) : 0.98 * keep_, least, most);
+    keep_ = std::clamp(conflict > 0 ? keep_ + 0.3 * conflict * (1 - keep_) : 0.98 * keep_,
+                       stalled ? 2 * least : least, most);
     return keep_;
   }
 
@@ -27,7 +28,7 @@ class Damping {
   double keep_;
 };
 
-/// Leaves an error of about 0.02 dB.
+/// Halving it gains a few hundredths of a decibel.
 constexpr double usual_tolerance = 0.02;
 /// Iterations without progress that count as a stall.
 constexpr int patience = 4;
@@ -86,7 +87,7 @@ Outcome Amp<Real>::run(const Slot& slot, int max_iterations) {
     const double cosine = done < 2 ? 1
                                    : algebra_.inner(residual_, previous_) /
                                          std::sqrt(residual_energy * previous_energy + 1e-300);
-    const double keep = done == 0 ? 0 : damping.next(cosine);
+    const double keep = done == 0 ? 0 : damping.next(cosine, screen_.stalled());
     const double slack = done == 0 || !options.screening ? 0 : std::max(2 * tolerance, size / 2);
     const double noise_change = update_noise(outcome.noise, keep, slack);
     whiten(residual_, step_);
@@ -133,8 +134,9 @@ void Amp<Real>::start(const Slot& slot) {
     total.signal.clear();
     total.covariance.clear();
     total.variance = total.dormant_power = 0;
-    for (Id n = family.first; n < family.first + family.count; ++n)
+    for (Id n = family.first; n < family.first + family.count; ++n) {
       total.dormant_power += screen_.power(n);
+    }
   }
 }
 

@@ -65,8 +65,9 @@ class CorrelatedAmp final : public Amp<Real> {
 
   void mode_snr(Index n, double* snr) override {
     const Eigen::VectorXd& precision = modes_[context_.prior.group_of[n]].values;
-    for (Index i = 0; i < antennas_; ++i)
+    for (Index i = 0; i < antennas_; ++i) {
       snr[i] = i < precision.size() ? context_.prior.gain[n] * precision[i] : 0;
+    }
   }
 
  private:
@@ -106,8 +107,9 @@ class CorrelatedAmp final : public Amp<Real> {
     for (size_t f = 0; f < families_.size(); ++f) {
       Modes& modes = modes_[f];
       if (slack == 0 || !reuse_modes(modes, slack)) find_modes(modes);
-      for (Index i = 0; i < modes.values.size(); ++i)
+      for (Index i = 0; i < modes.values.size(); ++i) {
         modes.precision[0][i] = Scalar(modes.values[i], modes.values[i]);
+      }
       modes.analysis.matrix() =
           modes.synthesis.matrix().adjoint() * modes.values.template cast<Real>().asDiagonal();
       const double before = std::exchange(families_[f].visibility, modes.values.sum());
@@ -225,8 +227,9 @@ class CorrelatedAmp final : public Amp<Real> {
 
 std::unique_ptr<Estimator> make_correlated_amp(const Context& context) {
   Index widest = 0;
-  for (const Population& group : context.prior.groups)
+  for (const Population& group : context.prior.groups) {
     widest = std::max(widest, context.prior.rank(group));
+  }
   if (context.pilots.single()) return std::make_unique<CorrelatedAmp<float>>(context, widest);
   return std::make_unique<CorrelatedAmp<double>>(context, widest);
 }

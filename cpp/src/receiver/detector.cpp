@@ -51,19 +51,22 @@ Report Detector::detect(const Slot& slot, const Decisions& decisions) {
   decide(decisions.active);
   std::copy_n(solver_.llr().data(), prior.devices(), decisions.llr);
   std::copy_n(probability.data(), prior.devices(), decisions.probability);
-  for (Index g = 0; g < std::ssize(prior.groups); ++g)
+  for (Index g = 0; g < std::ssize(prior.groups); ++g) {
     decisions.activity[g] = estimate_activity(stated_.groups[g], probability);
+  }
   return report;
 }
 
 bool Detector::contradicts_model(const Outcome& outcome) const {
   const Eigen::VectorXd& probability = solver_.probability();
   if (context_.options.known_gains &&
-      contradicts_gains(outcome, context_, probability, estimator()->channels()))
+      contradicts_gains(outcome, context_, probability, estimator()->channels())) {
     return true;
+  }
   // Maximum likelihood always finds too many devices and too little noise.
-  if (context_.options.algorithm == Algorithm::covariance_ml)
+  if (context_.options.algorithm == Algorithm::covariance_ml) {
     return outcome.status == Status::inconsistent;
+  }
   return (context_.noise_is_stated && contradicts_noise(outcome, context_.prior)) ||
          contradicts_activity(context_.prior, probability);
 }

@@ -35,8 +35,9 @@ class LayeredEp final : public Ep {
   void mode_snr(Index n, double* snr) override { sites_.mode_snr(n, snr); }
 
   void set_channel(Index n, const Complex* row, double scale) override {
-    for (Index m = 0; m < prior_.antennas; ++m)
+    for (Index m = 0; m < prior_.antennas; ++m) {
       channels_[n][m] = std::complex<Real>(scale * row[m]);
+    }
   }
 
   Outcome run(const Slot& slot, int max_iterations) override {
@@ -89,8 +90,9 @@ class LayeredEp final : public Ep {
     for (auto& range : ranges_) range.visibility = 0;
     for (Index l = 0; auto& system : sites_.systems()) {
       const double precision = system.precision_trace() / length_;
-      for (Index g = 0; auto& range : ranges_)
+      for (Index g = 0; auto& range : ranges_) {
         range.visibility += precision * layers_.share(g++, l);
+      }
       ++l;
     }
     double total = 0;

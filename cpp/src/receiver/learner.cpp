@@ -54,8 +54,9 @@ void Learner::observe(const Model& model, Index g, Index device, double probabil
     const double scale = wanted_.gain ? gain(device) : assumed;
     Sums total = sums(g);
     total.weight += probability;
-    for (Index m = 0; m < antennas_; ++m)
+    for (Index m = 0; m < antennas_; ++m) {
       total.outer.row(m) += (probability / scale * channel[m]) * channel.adjoint();
+    }
   }
 }
 
@@ -70,8 +71,9 @@ Model Learner::estimate(const Model& model) {
     if (wanted_.covariance) groups[g].covariance = estimate_covariance(model, g);
     if (!wanted_.gain) continue;
     groups[g].gain.resize(groups[g].devices);
-    for (Index i = 0; i < groups[g].devices; ++i)
+    for (Index i = 0; i < groups[g].devices; ++i) {
       groups[g].gain[i] = gain(model.first_device(g) + i);
+    }
   }
   return model.with_groups(std::move(groups));
 }

@@ -15,8 +15,9 @@ Part::Part(Context context, const Subspace& subspace, Index first_group, Index f
       detector_(std::move(context), first_group) {
   projection_.matrix() = subspace.projection;
   embedding_.matrix() = subspace.embedding;
-  if (projection_.height() > 0 || scale_ != 1)
+  if (projection_.height() > 0 || scale_ != 1) {
     own_slot_.emplace(subspace.prior.antennas, pilots_.length());
+  }
 }
 
 void Part::project(const Slot& slot, Slot& projected) const {

@@ -33,8 +33,9 @@ void normalize(const Columns& columns, const Panel<Real>& rows, Eigen::VectorXd&
     }
     for_each(first, end, [&](Index n, Index start, Index stop) {
       const double scale = 1 / norms[n];
-      for (Index t = start; t < stop; ++t)
+      for (Index t = start; t < stop; ++t) {
         rows[n][t] = std::complex<Real>(scale * Complex(columns(t, n)));
+      }
     });
   }
 }

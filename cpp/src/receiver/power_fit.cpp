@@ -102,8 +102,9 @@ double PowerFit::descend(std::span<const Id> devices, Eigen::VectorXd& powers) {
     const double best = (outputs_.matrix().row(i).squaredNorm() / antennas - q) / (q * q);
     // Removing a strong device at once would divide by a difference that is mostly rounding.
     double step = std::max({best, -power, -(1 - 1e-4) / q});
-    if (context_.options.known_gains)
+    if (context_.options.known_gains) {
       step = std::min(step, context_.prior.gain[devices[i]] - power);
+    }
     if (step == 0) continue;
     power += step;
     moved[moves] = i;

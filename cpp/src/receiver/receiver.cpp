@@ -64,8 +64,9 @@ class Receiver::Implementation {
       parts_[0]->detect(slot_, unit, result);
     } else {
       team_.run([&](size_t member) {
-        for (size_t i = member; i < parts_.size(); i += team_.size())
+        for (size_t i = member; i < parts_.size(); i += team_.size()) {
           parts_[i]->detect(slot_, unit, result);
+        }
       });
     }
 
@@ -158,8 +159,9 @@ class Receiver::Implementation {
       for (Index n = model.first_device(g); n < model.first_device(g + 1); ++n) {
         const double p = result.probability[n];
         if (p < 0.01) continue;
-        for (Index m = 0; m < antennas; ++m)
+        for (Index m = 0; m < antennas; ++m) {
           channel_[m] = Complex(result.posterior_mean[n * antennas + m]) / p;
+        }
         from.observe(model, g, n, p, channel_,
                      part.effective_noise() * model.noise_variance() / std::pow(pilots.norm(n), 2));
       }

@@ -39,8 +39,8 @@ void Screen::advance(double step, double precision, bool settled, int patience) 
   } else {
     ++run_.idle;
   }
-  const bool stalled = run_.idle >= patience && (run_.idle - patience) % 2 == 0;
-  run_.everyone = settled || stalled || !enabled_;
+  run_.stalled = run_.idle >= patience;
+  run_.everyone = settled || run_.stalled || !enabled_;
   run_.settled = settled;
   run_.pace = std::clamp(1 - run_.precision / precision, 0.0, 0.5);
   run_.precision = precision;
@@ -55,9 +55,10 @@ void Screen::select(Range& range) {
   const float clock = run_.everyone ? std::numeric_limits<float>::infinity() : now;
   range.next_due = 3 * now;
   range.unit = std::min(1 / range.visibility, 1e30);
-  // As shares of the noise, these bound what dormant devices leave unexplained. Near a threshold
-  // with few antennas, ten times the first constant already costs 0.4 dB.
-  range.least_energy = enabled_ ? (1e-4 + 0.1 * pace * pace * pace) * range.share : 0;
+  // As shares of the noise, these bound what dormant devices leave unexplained. They are small
+  // because, near a threshold with few antennas, a little more noise loses whole slots.
+  range.least_energy =
+      enabled_ && !run_.stalled ? (1e-4 + 0.1 * pace * pace * pace) * range.share : 0;
   const float least_power = run_.everyone ? 0 : (0.02 + 1.5 * pace) * range.share * range.unit;
 
   Id* const selected = selected_.data() + range.first;

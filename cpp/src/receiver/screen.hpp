@@ -39,8 +39,8 @@ class Screen {
   void reset();
 
   /// Starts an iteration, given the size of the last step relative to the noise, and tr K^-1.
-  /// `settled` asks for a look at everyone, as does a run that has stalled for `patience`
-  /// iterations: it is waiting for some unlikely device to turn out active.
+  /// `settled` asks for a look at everyone. After `patience` iterations without progress, a run is
+  /// waiting for some unlikely device to turn out active, and nobody is screened until it moves on.
   void advance(double step, double precision, bool settled, int patience);
   void select(Range& range);
 
@@ -53,6 +53,7 @@ class Screen {
     due_[device] = awake ? 0 : range.next_due;
     return awake;
   }
+  bool stalled() const { return run_.stalled; }
   bool awake(Id device) const { return risk_[device] == awake_mark; }
   double power(Id device) const { return power_[device]; }
 
@@ -71,7 +72,7 @@ class Screen {
   std::vector<Id> selected_;
 
   struct Run {
-    bool everyone = false, settled = false;
+    bool everyone = false, settled = false, stalled = false;
     int idle = 0;       ///< Iterations without progress.
     Index visited = 0;  ///< In this iteration.
     double pace = 0.5;  ///< The noise's relative fall in the last iteration.

@@ -54,9 +54,10 @@ class SiteSystem {
                   .out = work_.rows});
     algebra_.multiply_in_parallel({length_, length_, count, work_.rows, Form::adjoint, work_.pilots,
                                    gram_, 1, true, kernels::Triangle::upper_c});
-    if (mean.data)
+    if (mean.data) {
       algebra_.multiply(
           {width_, length_, count, mean, Form::transpose, work_.pilots, residual_, -1, true});
+    }
     stale_ = true;
   }
 

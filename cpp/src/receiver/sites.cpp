@@ -52,9 +52,10 @@ template <class Real>
 void Sites<Real>::start(const Slot& slot, double noise, const Eigen::VectorXd& power) {
   const Index antennas = prior_.antennas;
   const bool rotate = layers_.basis.size() > 0;
-  if (rotate)
+  if (rotate) {
     exact_.multiply({antennas, pilots_.length(), antennas, adjoint_basis_, Form::plain,
                      slot.received, rotated_});
+  }
   noise_ = noise;
   std::fill(excess_.begin(), excess_.end(), 0);
   site_variance_.setZero();
@@ -68,8 +69,9 @@ void Sites<Real>::start(const Slot& slot, double noise, const Eigen::VectorXd& p
     systems_[l].reset(rotate ? rotated_ : slot.received, l * layers_.width, noise);
     for_members(present_, l, [&](std::span<const Id> tile) {
       std::array<Real, tile_size> variance;
-      for (Index i = 0; const Id n : tile)
+      for (Index i = 0; const Id n : tile) {
         variance[i++] = site_variance_(n, l) = power[n] * share(n, l);
+      }
       pilots_.gather(tile, work_.pilots);
       systems_[l].add(std::ssize(tile), variance.data());
     });
@@ -200,8 +202,9 @@ void Sites<Real>::mode_snr(Index n, double* snr) {
     denoiser->precision = precision_.row(n);
     return denoiser->mode_snr(prior_.gain[n], snr);
   }
-  for (Index l = 0; l < layers_.count; ++l)
+  for (Index l = 0; l < layers_.count; ++l) {
     snr[l] = prior_.gain[n] * share(n, l) * precision_(n, l);
+  }
 }
 
 template <class Real>

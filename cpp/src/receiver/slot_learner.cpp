@@ -51,8 +51,9 @@ bool SlotLearner::step(const Outcome& outcome, const Eigen::VectorXd& probabilit
   }
   bool far = !hidden && std::abs(noise_step) * noise_.length > 0.05 &&
              (noise_step > 0 || prior.noise > 1e-6);
-  for (size_t g = 0; g < activity_.size(); ++g)
+  for (size_t g = 0; g < activity_.size(); ++g) {
     far = far || std::abs(activity_step(g)) * activity_[g].length > 0.1;
+  }
   if (!far) return false;
 
   if (wanted_.noise_variance && !hidden) prior.noise = outcome.noise * noise_.take(noise_step);

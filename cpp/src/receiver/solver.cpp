@@ -59,15 +59,17 @@ Solver::Solver(Context& context, const Layers& layers)
   require(fits || !exact, "algorithm '", name(algorithm), "' needs ", layers.count,
           " covariances of ", length, " x ", length, " pilot symbols; the limit is ",
           limits::exact_covariance, " elements in all");
-  if (!exact)
+  if (!exact) {
     amp_ = context.prior.isotropic() ? make_isotropic_amp(context) : make_correlated_amp(context);
+  }
   const bool helps = algorithm == Algorithm::automatic || !options.false_alarm.empty();
   if (exact || (helps && fits && work < 1e11)) ep_ = make_ep(context, layers, ep_is_single_);
   automatic_ = algorithm == Algorithm::automatic && ep_;
   ep_is_reliable_ = automatic_ && ep_is_better_ && context.prior.antennas >= many_antennas;
   if (algorithm == Algorithm::covariance_ml) power_fit_ = std::make_unique<PowerFit>(context);
-  if ((power_fit_ && options.known_gains) || length <= Ambiguity::short_pilots)
+  if ((power_fit_ && options.known_gains) || length <= Ambiguity::short_pilots) {
     ambiguity_ = std::make_unique<Ambiguity>(context, layers);
+  }
   if (ep_ && layers.loss > 0) linear_mmse_ = std::make_unique<LinearMmse>(context);
 }
 
@@ -201,8 +203,9 @@ void Solver::refine_channels(const Slot& slot) {
   power_ = (probability_.head(power_.size()).array() > 0.01).select(power_, 0);
   if (!linear_mmse_->solve(slot, power_, 0.1, 500)) return;
   for (Index row = 0; const Id n : linear_mmse_->devices()) {
-    if (probability_[n] > 0.5)
+    if (probability_[n] > 0.5) {
       ep_->set_channel(n, linear_mmse_->estimates()[row], 1 / probability_[n]);
+    }
     ++row;
   }
 }

@@ -20,8 +20,9 @@ std::vector<Subspace> split_by_group(const Prior& joint, Index pilot_length) {
     return group.activity * joint.gains(group).sum() / pilot_length;
   };
   double isotropic_load = 0;
-  for (const Population& group : joint.groups)
+  for (const Population& group : joint.groups) {
     isotropic_load += group.isotropic() ? load(group) : 0;
+  }
 
   std::vector<Subspace> subspaces;
   const bool isotropic = joint.isotropic();

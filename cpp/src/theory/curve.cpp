@@ -48,8 +48,9 @@ LoadTable::LoadTable(const Block& block) {
   }
   total_.function = [this](double log_noise) {
     Array3d total = Array3d::Zero();
-    for (const Term& term : terms_)
+    for (const Term& term : terms_) {
       total += term.devices * (*term.device)(term.log_snr - log_noise);
+    }
     return total;
   };
 }
@@ -66,8 +67,9 @@ Curve::Curve(LoadTable& table, double power) : table_(table), log_power_(std::lo
     return at.slope / at.load * std::expm1(x) - 1;
   };
   const auto look_between = [&](Sample a, Sample b) {
-    if ((a.value > 0) != (b.value > 0))
+    if ((a.value > 0) != (b.value > 0)) {
       turning_points_.push_back(bracketed_root(slope, a, b, 1e-9));
+    }
   };
   // Once every device is well below the noise, the load only falls.
   const double end = std::log(table.largest_snr() * power) + 3, step = table.smooth_range() / 8;

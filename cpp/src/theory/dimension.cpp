@@ -117,8 +117,9 @@ class Search {
   /// Why even the most favourable value fails.
   const char* obstacle(const Trial& trial) const {
     const GroupPrediction& group = trial.prediction.groups[trial.group];
-    if (group.gain.minCoeff() * group.snr.maxCoeff() == 0)
+    if (group.gain.minCoeff() * group.snr.maxCoeff() == 0) {
       return "some of its devices have no gain";
+    }
     switch (parameter_) {
       case Parameter::pilot_length:
         return "noise limits it, not interference, so it needs more power";

@@ -42,8 +42,9 @@ std::vector<Prediction> fixed_points(const Model& model, const PredictionOptions
   for (const auto& block : blocks) {
     choices.push_back(all_fixed_points(*block, model.pilot_length()));
     stability.emplace_back();
-    for (const Solution& choice : choices.back())
+    for (const Solution& choice : choices.back()) {
       stability.back().push_back(stable(*block, choice));
+    }
     count *= choices.back().size();
     require(count <= most_fixed_points, "model has at least ", count,
             " fixed points; the limit is ", most_fixed_points,

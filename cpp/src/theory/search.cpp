@@ -28,8 +28,9 @@ class Search {
 
   /// Approaches the optimum by informing or uninforming one group at a time.
   Search& climb() {
-    for (const Found* last = nullptr; searching() && last != &best();)
+    for (const Found* last = nullptr; searching() && last != &best();) {
       flip_groups(*(last = &best()));
+    }
     return *this;
   }
 
@@ -169,8 +170,9 @@ class Search {
         if (!below(better, worse) || std::ranges::any_of(found_, inside)) continue;
         Index member = 0;
         (better.levels - worse.levels).maxCoeff(&member);
-        if (const Found* saddle = saddle_between(better, worse))
+        if (const Found* saddle = saddle_between(better, worse)) {
           donors.emplace_back(saddle, member);
+        }
       }
     }
     if (donors.size() < 2) return;
