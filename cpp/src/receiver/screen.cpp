@@ -39,8 +39,9 @@ void Screen::advance(double step, double precision, bool settled, int patience) 
   } else {
     ++run_.idle;
   }
-  run_.stalled = run_.idle >= patience;
-  run_.everyone = settled || run_.stalled || !enabled_;
+  // Small steps are the slow end of a run that has found its devices; a look now and then will do.
+  run_.stalled = run_.idle >= patience && step > 0.06;
+  run_.everyone = settled || run_.stalled || run_.idle % (3 * patience) == 3 * patience - 1 || !enabled_;
   run_.settled = settled;
   run_.pace = std::clamp(1 - run_.precision / precision, 0.0, 0.5);
   run_.precision = precision;
