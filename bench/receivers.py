@@ -129,7 +129,7 @@ def main():
     table, receivers = tables[arguments.kind]
     for name in arguments.names or table:
         problem = workloads.make(*table[name])
-        slots = problem.slots(arguments.slots or (5 if problem.pilots.size > 1e7 else 60))
+        slots = problem.slots(arguments.slots or (12 if problem.pilots.size > 1e7 else 60))
         compare(name, receivers(problem), slots)
     return None
 

@@ -41,7 +41,9 @@ void Screen::advance(double step, double precision, bool settled, int patience) 
   }
   // Small steps are the slow end of a run that has found its devices; a look now and then will do.
   run_.stalled = run_.idle >= patience && step > 0.06;
-  run_.everyone = settled || run_.stalled || run_.idle % (3 * patience) == 3 * patience - 1 || !enabled_;
+  run_.suspended = !enabled_ || (run_.stalled && prior_.antennas < many_antennas);
+  const int period = run_.stalled ? 3 : 3 * patience;
+  run_.everyone = settled || run_.suspended || (run_.idle > 0 && run_.idle % period == 0);
   run_.settled = settled;
   run_.pace = std::clamp(1 - run_.precision / precision, 0.0, 0.5);
   run_.precision = precision;
@@ -58,8 +60,7 @@ void Screen::select(Range& range) {
   range.unit = std::min(1 / range.visibility, 1e30);
   // As shares of the noise, these bound what dormant devices leave unexplained. They are small
   // because, near a threshold with few antennas, a little more noise loses whole slots.
-  range.least_energy =
-      enabled_ && !run_.stalled ? (1e-4 + 0.1 * pace * pace * pace) * range.share : 0;
+  range.least_energy = run_.suspended ? 0 : (1e-4 + 0.1 * pace * pace * pace) * range.share;
   const float least_power = run_.everyone ? 0 : (0.02 + 1.5 * pace) * range.share * range.unit;
 
   Id* const selected = selected_.data() + range.first;

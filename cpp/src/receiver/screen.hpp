@@ -40,7 +40,8 @@ class Screen {
 
   /// Starts an iteration, given the size of the last step relative to the noise, and tr K^-1.
   /// `settled` asks for a look at everyone. After `patience` iterations without progress, a run is
-  /// waiting for some unlikely device to turn out active, and nobody is screened until it moves on.
+  /// waiting for some unlikely device to turn out active, so everyone gets frequent looks; with
+  /// few antennas, nobody is screened until it moves on.
   void advance(double step, double precision, bool settled, int patience);
   void select(Range& range);
 
@@ -72,7 +73,7 @@ class Screen {
   std::vector<Id> selected_;
 
   struct Run {
-    bool everyone = false, settled = false, stalled = false;
+    bool everyone = false, settled = false, stalled = false, suspended = false;
     int idle = 0;       ///< Iterations without progress.
     Index visited = 0;  ///< In this iteration.
     double pace = 0.5;  ///< The noise's relative fall in the last iteration.
