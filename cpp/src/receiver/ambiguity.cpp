@@ -9,15 +9,20 @@ namespace grantfree::receiver {
 
 Ambiguity::Ambiguity(const Context& context, const Layers& layers)
     : prior_(context.prior),
-      short_(context.pilots.length() <= short_pilots),
+      length_(context.pilots.length()),
       probe_(make_ep(context, layers, false)),
       power_(prior_.devices()) {}
 
 bool Ambiguity::found(const Slot& slot, const Eigen::VectorXd& probability,
                       const ConstMatrixRef& channels) {
   const Probabilities unpadded(probability.data(), prior_.devices());
+  // Isotropic devices show only through the T^2 real entries of Y Y^H, which cannot single out
+  // more.
+  const bool crowded = prior_.isotropic() && unpadded.sum() > length_ * length_ &&
+                       (unpadded > 0.5 && prior_.log_odds.head(prior_.devices()).array() < 0).any();
   // An estimate is worse than zero once half of its energy is misplaced.
-  return overfitted(slot, unpadded) || (short_ && contested_share(slot, unpadded, channels) > 0.4);
+  return crowded || overfitted(slot, unpadded) ||
+         (length_ <= short_pilots && contested_share(slot, unpadded, channels) > 0.4);
 }
 
 bool Ambiguity::overfitted(const Slot& slot, const Probabilities& probability) {

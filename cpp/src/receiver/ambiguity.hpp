@@ -28,7 +28,7 @@ class Ambiguity {
                          const ConstMatrixRef& channels);
 
   const Prior& prior_;
-  bool short_;
+  Index length_;
   std::unique_ptr<Ep> probe_;
   Eigen::VectorXd power_;
 };
