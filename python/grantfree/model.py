@@ -12,7 +12,7 @@ from ._tables import Table
 
 
 class _Value:
-    """Equality, hashing, pickling and `replace` for a frozen dataclass whose fields are its arguments."""
+    """Value semantics for a frozen dataclass whose fields are its arguments."""
 
     def _arguments(self: Any) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
