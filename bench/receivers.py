@@ -26,13 +26,6 @@ def ours(problem, **options):
     return receive
 
 
-def equal_error_rate(scores, active):
-    """The error rate at the one threshold where misses and false alarms are equally likely."""
-    active = active[np.argsort(-scores, kind="stable")]
-    missed = 1 - np.cumsum(active) / active.sum()
-    return np.maximum(missed, np.cumsum(~active) / (~active).sum()).min()
-
-
 def compare(title, receivers, slots):
     """Prints each receiver's errors, its median time, and its speed relative to the first."""
     print(title)
@@ -46,7 +39,9 @@ def compare(title, receivers, slots):
             seconds.append(time.perf_counter() - start)
             scores.append(score)
             errors.append(np.linalg.norm(estimate - signal) ** 2 / np.linalg.norm(signal) ** 2)
-        rate = equal_error_rate(np.concatenate(scores), np.concatenate([s[1] for s in slots]))
+        rate = workloads.equal_error_rate(
+            np.concatenate(scores), np.concatenate([s[1] for s in slots])
+        )
         median = np.median(seconds)
         first = first or median
         print(

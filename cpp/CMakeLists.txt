@@ -11,7 +11,7 @@ endif()
 
 # The library is always shared, with hidden symbols: the linker can then never merge our copies of
 # Eigen's templates with those of a consumer that was built with other flags.
-file(GLOB sources CONFIGURE_DEPENDS src/*/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/src/kernels/variant.cpp$")
 add_library(grantfree SHARED ${sources})
 add_library(grantfree::grantfree ALIAS grantfree)
@@ -32,6 +32,7 @@ function(add_variant name)
   target_compile_definitions(grantfree_${name} PRIVATE GRANTFREE_VARIANT=${name} GRANTFREE_VARIANT_NAME="${name}")
   target_compile_options(grantfree_${name} PRIVATE -Wall -Wextra -fno-math-errno -ffp-contract=fast ${ARGN})
   target_sources(grantfree PRIVATE $<TARGET_OBJECTS:grantfree_${name}>)
+  set_property(TARGET grantfree APPEND PROPERTY GRANTFREE_KERNELS $<TARGET_OBJECTS:grantfree_${name}>)
 endfunction()
 
 add_variant(baseline)

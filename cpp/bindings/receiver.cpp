@@ -4,6 +4,7 @@
 #include <pybind11/numpy.h>
 
 #include <chrono>
+#include <functional>
 #include <mutex>
 #include <span>
 
@@ -63,15 +64,19 @@ ConstMatrixRef checked_view(const py::array& array) {
   return view(array);
 }
 
-/// Entry `index` of `arrays`: made if it is None, and otherwise checked to take the result as it
-/// is.
+/// The name of a field of the Python Detection, made once.
+#define GRANTFREE_FIELD(text)                                        \
+  ([] {                                                              \
+    static const py::handle name = PyUnicode_InternFromString(text); \
+    return name;                                                     \
+  }())
+
+/// An array of the result: made if that is `fresh`, and otherwise checked to serve as it is.
 template <class Scalar>
-Scalar* output(py::list& arrays, size_t index, std::span<const Index> shape) {
+Scalar* output(py::handle result, bool fresh, py::handle field, std::span<const Index> shape) {
   using Array = py::array_t<Scalar, py::array::c_style>;
-  if (arrays[index].is_none()) {
-    arrays[index] = Array(py::array::ShapeContainer(shape.begin(), shape.end()));
-  }
-  auto array = py::reinterpret_borrow<Array>(arrays[index]);
+  if (fresh) result.attr(field) = Array(py::array::ShapeContainer(shape.begin(), shape.end()));
+  auto array = py::reinterpret_borrow<Array>(py::getattr(result, field));
   if (!py::isinstance<Array>(array) || !array.writeable() ||
       !std::equal(shape.begin(), shape.end(), array.shape(), array.shape() + array.ndim())) {
     throw py::value_error(
@@ -80,14 +85,26 @@ Scalar* output(py::list& arrays, size_t index, std::span<const Index> shape) {
   return array.mutable_data();
 }
 
-py::tuple to_tuple(const Report& report) {
-  return py::make_tuple(report.converged, report.iterations, name(report.status),
-                        name(report.algorithm), report.attempts, report.mismatch,
-                        report.noise_variance);
+/// Sets the fields that describe the slots: scalars for one, and arrays for a batch.
+void write_reports(py::handle result, std::span<const Report> reports, bool batch) {
+  const auto write = [&](py::handle field, const char* dtype, auto get) {
+    if (!batch) return py::setattr(result, field, py::cast(std::invoke(get, reports[0])));
+    py::list values;
+    for (const Report& report : reports) values.append(std::invoke(get, report));
+    result.attr(field) = py::module_::import("numpy").attr("array")(values, dtype);
+  };
+  write(GRANTFREE_FIELD("converged"), "bool", &Report::converged);
+  write(GRANTFREE_FIELD("iterations"), "int", &Report::iterations);
+  write(GRANTFREE_FIELD("status"), "str", [](const Report& report) { return name(report.status); });
+  write(GRANTFREE_FIELD("algorithm"), "str",
+        [](const Report& report) { return name(report.algorithm); });
+  write(GRANTFREE_FIELD("attempts"), "int", &Report::attempts);
+  write(GRANTFREE_FIELD("mismatch"), "bool", &Report::mismatch);
+  write(GRANTFREE_FIELD("noise_variance"), "float", &Report::noise_variance);
 }
 
 template <class Real>
-py::object detect(SharedReceiver& self, const py::array& received, py::list& arrays) {
+void detect(SharedReceiver& self, const py::array& received, py::handle result, bool fresh) {
   const bool batch = received.ndim() == 3;
   const Index slots = batch ? received.shape(0) : 1, size = self.devices * self.antennas;
   if (slots > limits::elements / size) {
@@ -98,13 +115,15 @@ py::object detect(SharedReceiver& self, const py::array& received, py::list& arr
   const std::array sizes{slots, self.devices, self.antennas};
   const std::array group_sizes{slots, self.groups};
   const auto matrix = std::span(sizes).subspan(!batch), vector = matrix.first(1 + batch);
+  using Channel = std::complex<Real>;
   const DetectionBuffers<Real> all{
-      output<bool>(arrays, 0, vector),
-      output<double>(arrays, 1, vector),
-      output<double>(arrays, 2, vector),
-      output<std::complex<Real>>(arrays, 3, matrix),
-      output<std::complex<Real>>(arrays, 4, matrix),
-      output<double>(arrays, 5, std::span(group_sizes).subspan(!batch))};
+      .active = output<bool>(result, fresh, GRANTFREE_FIELD("active"), vector),
+      .llr = output<double>(result, fresh, GRANTFREE_FIELD("llr"), vector),
+      .probability = output<double>(result, fresh, GRANTFREE_FIELD("probability"), vector),
+      .channels = output<Channel>(result, fresh, GRANTFREE_FIELD("channels"), matrix),
+      .posterior_mean = output<Channel>(result, fresh, GRANTFREE_FIELD("posterior_mean"), matrix),
+      .activity = output<double>(result, fresh, GRANTFREE_FIELD("activity"),
+                                 std::span(group_sizes).subspan(!batch))};
   const auto detect_slot = [&](Receiver& receiver, const ConstMatrixRef& block, Index b) {
     const Index at = b * self.devices;
     return receiver.detect(
@@ -114,7 +133,9 @@ py::object detect(SharedReceiver& self, const py::array& received, py::list& arr
   };
   if (!batch) {
     const ConstMatrixRef block = view(received);
-    return to_tuple(self.use([&](Receiver& receiver) { return detect_slot(receiver, block, 0); }));
+    const Report report =
+        self.use([&](Receiver& receiver) { return detect_slot(receiver, block, 0); });
+    return write_reports(result, {&report, 1}, batch);
   }
 
   std::vector<ConstMatrixRef> blocks;
@@ -131,9 +152,7 @@ py::object detect(SharedReceiver& self, const py::array& received, py::list& arr
     });
     if (PyErr_CheckSignals() != 0) throw py::error_already_set();
   }
-  py::list rows;
-  for (const Report& report : reports) rows.append(to_tuple(report));
-  return rows;
+  write_reports(result, reports, batch);
 }
 
 }  // namespace
@@ -171,14 +190,14 @@ void bind_receiver(py::module_& parent) {
             return std::make_unique<SharedReceiver>(Receiver(model, columns, options));
           }))
       .def("detect",
-           [](SharedReceiver& self, py::handle received, py::list arrays) -> py::object {
+           [](SharedReceiver& self, py::handle received, py::handle result, bool fresh) {
              const auto array = py::reinterpret_borrow<py::array>(received);
              if (!py::isinstance<py::array>(received) || array.ndim() < 2 || array.ndim() > 3 ||
                  !viewable(array)) {
-               return py::none();
+               return false;
              }
-             return self.single ? detect<float>(self, array, arrays)
-                                : detect<double>(self, array, arrays);
+             (self.single ? detect<float> : detect<double>)(self, array, result, fresh);
+             return true;
            })
       .def("known_activity",
            [](SharedReceiver& self, const py::array& received, const Vector<bool>& active) {
@@ -190,14 +209,9 @@ void bind_receiver(py::module_& parent) {
            [](SharedReceiver& self, const Model& model) {
              self.use([&](Receiver& receiver) { receiver.update(model); });
            })
-      .def("groups",
+      .def("model",
            [](SharedReceiver& self) {
-             const Model model = self.use([](Receiver& receiver) { return receiver.model(); });
-             py::list groups;
-             for (const Group& group : model.groups()) {
-               groups.append(py::make_tuple(group.gain, group.covariance));
-             }
-             return groups;
+             return self.use([](Receiver& receiver) { return receiver.model(); });
            })
       .def("transposed_pilots",
            [](SharedReceiver& self) {

@@ -7,6 +7,13 @@ namespace {
 
 using Unlocked = py::call_guard<py::gil_scoped_release>;
 
+/// Calls without the GIL. Results then cross as dicts, whose keys are the Python fields.
+template <class Call>
+auto unlocked(Call call) {
+  const py::gil_scoped_release release;
+  return call();
+}
+
 template <class Struct, class Type>
 struct Field {
   const char* name;
@@ -55,9 +62,10 @@ void bind_chi_square(py::module_& module) {
 void bind_predictions(py::module_& module) {
   py::class_<PredictionOptions>(module, "Options")
       .def(py::init([](bool bayes, bool per_group, double subspace_energy, bool many_antennas) {
-        return PredictionOptions{bayes ? Estimator::bayes : Estimator::amp, per_group,
-                                 subspace_energy, many_antennas};
-      }));
+             return PredictionOptions{bayes ? Estimator::bayes : Estimator::amp, per_group,
+                                      subspace_energy, many_antennas};
+           }),
+           "bayes"_a, "per_group"_a, "subspace_energy"_a, "many_antennas"_a);
 
   using G = GroupPrediction;
   record(module, "GroupPrediction", Field{"nmse", &G::nmse},
@@ -74,13 +82,13 @@ void bind_predictions(py::module_& module) {
       .def("threshold_per_device", &G::threshold_per_device, Unlocked())
       .def("device", &G::device, Unlocked())
       .def("channel_error", &G::channel_error, Unlocked())
-      .def(
-          "roc",
-          [](const G& group, const Vector<double>& false_alarms) {
-            const Roc roc = group.roc(false_alarms);
-            return std::tuple(roc.false_alarm, roc.missed_detection, roc.threshold);
-          },
-          Unlocked());
+      .def("missed_detection_at", &G::missed_detection_at, Unlocked())
+      .def("nmse_per_device", &G::nmse_per_device, Unlocked())
+      .def("roc", [](const G& group, const Vector<double>& false_alarms) {
+        const Roc roc = unlocked([&] { return group.roc(false_alarms); });
+        return py::dict("false_alarm"_a = roc.false_alarm,
+                        "missed_detection"_a = roc.missed_detection, "threshold"_a = roc.threshold);
+      });
 
   using P = Prediction;
   record(module, "Prediction", Field{"nmse", &P::nmse}, Field{"noise", &P::noise},
@@ -94,55 +102,55 @@ void bind_predictions(py::module_& module) {
   module.def("fixed_points", &fixed_points, Unlocked());
   module.def("free_entropy", &free_entropy, Unlocked());
   module.def("free_entropy_curve", &free_entropy_curve, Unlocked());
-  module.def(
-      "state_evolution",
-      [](const Model& model, Index iterations, bool informed, const PredictionOptions& options) {
-        const Trajectory t = state_evolution(model, iterations, informed, options);
-        return std::tuple(t.nmse, t.noise, t.free_entropy, t.group_nmse, t.converged, t.limit);
-      },
-      Unlocked());
-  module.def(
-      "decoupled_channel",
-      [](const Vector<double>& snr, double activity) {
-        const DecoupledChannel channel = decoupled_channel(snr, activity);
-        return std::tuple(channel.information, channel.mmse);
-      },
-      Unlocked());
+  module.def("state_evolution", [](const Model& model, Index iterations, bool informed,
+                                   const PredictionOptions& options) {
+    const Trajectory t =
+        unlocked([&] { return state_evolution(model, iterations, informed, options); });
+    return py::dict("nmse"_a = t.nmse, "noise"_a = t.noise, "free_entropy"_a = t.free_entropy,
+                    "group_nmse"_a = t.group_nmse, "converged"_a = t.converged,
+                    "limit"_a = t.limit);
+  });
+  module.def("decoupled_channel", [](const Vector<double>& snr, double activity) {
+    const DecoupledChannel channel = unlocked([&] { return decoupled_channel(snr, activity); });
+    return py::dict("information"_a = channel.information, "mmse"_a = channel.mmse);
+  });
 }
 
-/// Parameters arrive as their position in the enumeration.
 void bind_phases(py::module_& module) {
-  module.def(
-      "transitions",
-      [](const Model& model) {
-        std::vector<std::tuple<double, double, double, double, bool>> rows;
-        for (const Transition& t : transitions(model)) {
-          rows.emplace_back(t.appears, t.bayes, t.amp, t.noise, t.converged);
-        }
-        return rows;
-      },
-      Unlocked());
-  module.def(
-      "phase_diagram",
-      [](const Model& model, int row, const Vector<double>& rows, int column,
-         const Vector<double>& columns) {
-        const PhaseDiagram d =
-            phase_diagram(model, {Parameter(row), rows}, {Parameter(column), columns});
-        return std::tuple(d.amp_nmse, d.bayes_nmse, d.optimal, d.unique, d.converged);
-      },
-      Unlocked());
+  py::enum_<Parameter>(module, "Parameter")
+      .value("pilot_length", Parameter::pilot_length)
+      .value("power", Parameter::power)
+      .value("activity", Parameter::activity)
+      .value("antennas", Parameter::antennas);
+
+  module.def("transitions", [](const Model& model) {
+    py::list rows;
+    for (const Transition& t : unlocked([&] { return transitions(model); })) {
+      rows.append(py::dict("appears"_a = t.appears, "bayes"_a = t.bayes, "amp"_a = t.amp,
+                           "noise"_a = t.noise, "converged"_a = t.converged));
+    }
+    return rows;
+  });
+  module.def("phase_diagram", [](const Model& model, Parameter row, const Vector<double>& rows,
+                                 Parameter column, const Vector<double>& columns) {
+    const PhaseDiagram d =
+        unlocked([&] { return phase_diagram(model, {row, rows}, {column, columns}); });
+    return py::dict("amp_nmse"_a = d.amp_nmse, "bayes_nmse"_a = d.bayes_nmse,
+                    "optimal"_a = d.optimal, "unique"_a = d.unique, "converged"_a = d.converged);
+  });
   using Target = std::optional<double>;
-  module.def(
-      "dimension",
-      [](const Model& model, int parameter, Target missed_detection, Target false_alarm,
-         Target channel_error, const PredictionOptions& options, bool symbol_power) {
-        const Dimensioning d =
-            dimension(model, Parameter(parameter), {missed_detection, false_alarm, channel_error},
-                      {options, symbol_power});
-        return std::tuple(d.feasible, d.value, d.limiting_group, d.limiting_target, d.reason,
-                          d.converged, d.prediction, d.thresholds);
-      },
-      Unlocked());
+  module.def("dimension", [](const Model& model, Parameter parameter, Target missed_detection,
+                             Target false_alarm, Target channel_error,
+                             const PredictionOptions& options, bool symbol_power) {
+    const Dimensioning d = unlocked([&] {
+      return dimension(model, parameter, {missed_detection, false_alarm, channel_error},
+                       {options, symbol_power});
+    });
+    return py::dict("feasible"_a = d.feasible, "value"_a = d.value,
+                    "limiting_group"_a = d.limiting_group, "limiting_target"_a = d.limiting_target,
+                    "reason"_a = d.reason, "converged"_a = d.converged, "model"_a = d.model,
+                    "prediction"_a = d.prediction, "thresholds"_a = d.thresholds);
+  });
 }
 
 }  // namespace

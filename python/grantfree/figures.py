@@ -90,11 +90,11 @@ def gap(figure: Figure, _: Simulate) -> None:
         (f"{_ISOTROPIC}\n53 dBm", partial(_isotropic, power_dbm=53), (1, 2, 4, 8), (850, 1700)),
         (f"{_CORRELATED}\nrank M / 32, 23 dBm", _correlated, (32, 64, 128, 256), (150, 460)),
     ]
-    for ax, (title, build, counts, span) in zip(figure.subplots(1, 2), panels, strict=True):
+    for ax, (title, cell, counts, span) in zip(figure.subplots(1, 2), panels, strict=True):
         style.axes(ax, style.axis_label("pilot_length"), "NMSE (dB)").set_title(title)
         lengths = np.linspace(span[0], span[1], 400)
         for index, antennas in enumerate(counts):
-            found = theory.phase_diagram(build(antennas=antennas), pilot_length=lengths, power=[1])
+            found = theory.phase_diagram(cell(antennas=antennas), pilot_length=lengths, power=[1])
             amp, bayes = style.decibels([found.amp_nmse[:, 0], found.bayes_nmse[:, 0]])
             ax.plot(lengths, amp, label=f"AMP, M = {antennas}", **style.line(index))
             ax.fill_between(lengths, bayes, amp, color=style.colour(index), alpha=0.25, linewidth=0)
@@ -109,8 +109,8 @@ def detection(figure: Figure, simulate: Simulate) -> None:
     model = _isotropic(pilot_length=1200, power_dbm=28)
     plot.errors(simulate(model, 16, antennas=[2, 4, 8, 12, 16, 20, 24]), ax=left)
     right.set_title(f"{_CORRELATED}\nrank M / 32, T = 300, 7 dBm")
-    build = partial(_correlated, power_dbm=7)
-    plot.errors(simulate(build, 100, antennas=range(32, 257, 32)), ax=right)
+    cell = partial(_correlated, power_dbm=7)
+    plot.errors(simulate(cell, 100, antennas=range(32, 257, 32)), ax=right)
 
 
 def per_group(figure: Figure, simulate: Simulate) -> None:
@@ -147,8 +147,8 @@ FIGURES: dict[str, Callable[[Figure, Simulate], None]] = {
 }
 
 
-def render(name: str, path: Path, effort: float = 1.0, workers: int | None = None) -> None:
-    """Draws one of `FIGURES` into a file; `effort` scales the number of simulated slots."""
+def build(name: str, effort: float = 1.0, workers: int | None = None) -> Figure:
+    """Draws one of `FIGURES`; `effort` scales the number of simulated slots."""
 
     def simulate(model: Any, trials: int, **settings: Any) -> Sweep:
         trials = max(round(trials * effort), 1)
@@ -157,5 +157,11 @@ def render(name: str, path: Path, effort: float = 1.0, workers: int | None = Non
     figure = Figure(figsize=(10.5, 4.6), layout="constrained")
     figure.suptitle(str(FIGURES[name].__doc__).rstrip("."), fontweight="bold")
     FIGURES[name](figure, simulate)
+    return figure
+
+
+def render(name: str, path: Path, effort: float = 1.0, workers: int | None = None) -> None:
+    """Draws it into a file."""
+    figure = build(name, effort, workers)
     with files.replacing(path) as stream:
         figure.savefig(stream, format=path.suffix[1:], dpi=120)

@@ -143,6 +143,18 @@ class Model(_Value):
             return names
         return [f"{index} {group.name}".strip() for index, group in enumerate(self.groups)]
 
+    def _changed_to(self, native: _core.Model) -> "Model":
+        """What the core made of this model, by learning or by varying a parameter."""
+        groups = [
+            group.replace(
+                activity=changed.activity,
+                gain=changed.gain,
+                covariance=changed.covariance if changed.covariance.size else None,
+            )
+            for group, changed in zip(self.groups, native.groups, strict=True)
+        ]
+        return Model(groups, native.antennas, native.pilot_length, self.noise_variance)
+
     def __repr__(self) -> str:
         return self._table().text()
 
@@ -169,4 +181,5 @@ class Model(_Value):
 
 def _native(group: Group) -> _core.Group:
     covariance = np.empty((0, 0), complex) if group.covariance is None else group.covariance
-    return _core.Group(group.devices, group.activity, np.atleast_1d(group.gain), covariance)
+    gain, name = np.atleast_1d(group.gain), group.name.encode(errors="replace")
+    return _core.Group(group.devices, group.activity, gain, covariance, name)

@@ -12,7 +12,6 @@ from .detection import Detection
 from .model import Model
 
 _LEARNABLE = ("activity", "noise_variance", "gain", "covariance")
-_REPORT_TYPES = (bool, int, str, str, int, bool, float)
 
 
 class Receiver:
@@ -86,15 +85,13 @@ class Receiver:
 
         `out`, an earlier result of the same shape, is overwritten and returned.
         """
-        arrays: list[Any] = [None] * 6 if out is None else _buffers(out)
-        report = self._native.detect(received, arrays)
-        if report is None:
-            report = self._native.detect(self._received(received, most_axes=3), arrays)
-        if type(report) is list:
-            report = [np.array([row[i] for row in report], t) for i, t in enumerate(_REPORT_TYPES)]
+        fresh = out is None
         if out is None:
-            return Detection(*arrays, *report)
-        Detection.__init__(out, *arrays, *report)
+            out = Detection.__new__(Detection)
+        elif not isinstance(out, Detection):
+            raise ValueError(f"out is a {type(out).__name__}; expected an earlier result")
+        if not self._native.detect(received, out, fresh):
+            self._native.detect(self._received(received, most_axes=3), out, fresh)
         return out
 
     def known_activity(self, received: ArrayLike, active: ArrayLike) -> NDArray[np.complex128]:
@@ -115,13 +112,7 @@ class Receiver:
         """The model in use, with any gains and covariances learnt so far."""
         if {"gain", "covariance"}.isdisjoint(self._options["learn"]):
             return self._model
-        groups = [
-            group.replace(gain=gain, covariance=covariance if covariance.size else None)
-            for group, (gain, covariance) in zip(
-                self._model.groups, self._native.groups(), strict=True
-            )
-        ]
-        return self._model.replace(groups=groups)
+        return self._model._changed_to(self._native.model())
 
     def _received(self, received: ArrayLike, most_axes: int) -> NDArray[Any]:
         return _complex(
@@ -166,12 +157,6 @@ def _complex(name: str, value: ArrayLike, shape: str, columns: int, most_axes: i
     if core.viewable(array):
         return array
     return array.astype(np.complex64 if np.can_cast(array.dtype, np.complex64) else np.complex128)
-
-
-def _buffers(out: Detection) -> list[Any]:
-    if not isinstance(out, Detection):
-        raise ValueError(f"out is a {type(out).__name__}; expected an earlier result")
-    return [out.active, out.llr, out.probability, out.channels, out.posterior_mean, out.activity]
 
 
 def _per_group(name: str, value: ArrayLike | None) -> list[float]:

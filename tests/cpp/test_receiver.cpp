@@ -5,6 +5,7 @@
 
 #include "check.hpp"
 #include "grantfree/instruction_set.hpp"
+#include "grantfree/prediction.hpp"
 #include "uplink.hpp"
 
 using namespace grantfree;
@@ -16,23 +17,39 @@ double nmse(const Detection& found, const Uplink::Slot& slot) {
          slot.signal.squaredNorm();
 }
 
+double mean_nmse(Receiver& receiver, Uplink uplink) {
+  double error = 0, energy = 0;
+  Detection found;
+  for (int i = 0; i < 10; ++i) {
+    const Uplink::Slot slot = uplink.draw();
+    receiver.detect(slot.received, found);
+    error += nmse(found, slot) * slot.signal.squaredNorm();
+    energy += slot.signal.squaredNorm();
+  }
+  return error / energy;
+}
+
 void every_option_finds_the_active_devices(Uplink uplink) {
   const Uplink::Slot slot = uplink.draw();
   for (const ReceiverOptions& options : all_options()) {
+    if (options.per_group) continue;
     Receiver receiver(uplink.model, uplink.pilots, options);
     Detection found;
     receiver.detect(slot.received, found);
     const double bound =
         (receiver.known_activity(slot.received, slot.active) - slot.signal).squaredNorm() /
         slot.signal.squaredNorm();
-    if (options.per_group) {
-      CHECK(nmse(found, slot) < 0.5);
-      continue;
-    }
     CHECK(found.converged);
     CHECK(found.active == slot.active);
-    CHECK(nmse(found, slot) < 1.25 * bound);
+    CHECK(nmse(found, slot) < 1.05 * bound);
   }
+}
+
+void per_group_follows_its_prediction(const Uplink& uplink) {
+  PredictionOptions apart;
+  apart.per_group = true;
+  Receiver receiver(uplink.model, uplink.pilots, all_options().back());
+  CHECK(std::abs(mean_nmse(receiver, uplink) / predict(uplink.model, apart).nmse - 1) < 0.1);
 }
 
 void any_layout_gives_the_same_result() {
@@ -121,6 +138,7 @@ int main() {
     every_option_finds_the_active_devices({201, 67, 3, 0.04});
     every_option_finds_the_active_devices({201, 45, 12, 0.05, 5});
   }
+  per_group_follows_its_prediction({1001, 301, 12, 0.1, 5});
   any_layout_gives_the_same_result();
   copies_work_in_parallel();
   learning_over_slots_runs();

@@ -1,6 +1,7 @@
 """Seeded random problems over sizes, ranks, SNR, scale and pilots.
 
-The tests run a few hundred. For more: python tests/receiver/random_problems.py FIRST_SEED COUNT
+The tests run a few hundred. For more:
+PYTHONPATH=bench python tests/receiver/random_problems.py FIRST_SEED COUNT
 """
 
 import collections
@@ -9,10 +10,7 @@ import sys
 import numpy as np
 
 import grantfree as gf
-
-
-def normal(rng, *shape):
-    return rng.standard_normal((*shape, 2)).view(complex)[..., 0] / np.sqrt(2)
+from workloads import complex_normal as normal
 
 
 def size(rng, most):

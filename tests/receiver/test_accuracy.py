@@ -1,9 +1,12 @@
+import itertools
+
 import numpy as np
 import pytest
-from random_problems import normal, outcome
-from uplinks import Uplink, equal_error_rate, exact_probability, linear_mmse, nmse_db, rings
+from random_problems import normal, outcome, random_problem
+from uplinks import Uplink, exact_probability, linear_mmse, nmse_db, rings
 
 import grantfree as gf
+from workloads import equal_error_rate
 
 
 @pytest.mark.parametrize(
@@ -168,9 +171,16 @@ def test_auto_copes_with_pilots_far_from_iid(name):
     uplink = Uplink(400, len(pilots), 8, 0.04, (15, 30))
     uplink.pilots = pilots / np.linalg.norm(pilots, axis=0)
     received, active, signal = uplink.draw(10)
-    found = uplink.receiver()(received)
-    assert nmse_db(found.posterior_mean, signal, (1, 2)).max() < -3
-    assert (found.active != active).sum() < 0.1 * active.sum()
+    receiver = uplink.receiver()
+    found = receiver(received)
+    # Nothing tells which of two devices with one pilot sent it.
+    distinct = np.s_[:, 10:390]
+    bound = np.array(
+        [receiver.known_activity(*slot) for slot in zip(received, active, strict=True)]
+    )
+    ours, best = (nmse_db(x[distinct], signal[distinct]) for x in (found.posterior_mean, bound))
+    assert ours < best + 0.3
+    assert (found.active != active)[distinct].sum() <= 0.01 * active.sum()
 
 
 def test_auto_copes_with_line_of_sight_under_an_isotropic_model():
@@ -195,5 +205,9 @@ def test_devices_that_cannot_be_told_apart_are_reported():
     assert "ambiguous" in found.status
 
 
-def test_random_problems_are_finite_and_better_than_zero():
-    assert {outcome(seed) for seed in range(400)}.isdisjoint({"not finite", "worse than zero"})
+def test_random_problems_mostly_converge_and_are_finite_and_better_than_zero():
+    outcomes = [outcome(seed) for seed in range(400)]
+    assert {"not finite", "worse than zero"}.isdisjoint(outcomes)
+    assert outcomes.count("converged") > 300  # Many of them are overloaded or barely posed.
+    automatic = (random_problem(seed)[2]["algorithm"] == "auto" for seed in range(400))
+    assert "diverged" not in itertools.compress(outcomes, automatic)

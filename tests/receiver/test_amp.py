@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
-from uplinks import Uplink, denoise, device_priors, equal_error_rate, nmse_db, plain_amp, rings
+from uplinks import Uplink, denoise, device_priors, nmse_db, rings
 
 import grantfree as gf
+from baselines import damped_amp
+from workloads import equal_error_rate
 
 MODELS = {
-    "isotropic": lambda: Uplink(151, 37, 8, 0.08, (10, 25), [None, None]),
+    "isotropic": lambda: Uplink(151, 37, 8, 0.08, (10, 25)),
     "one antenna": lambda: Uplink(97, 41, 1, 0.08, (10, 25)),
     "odd antennas": lambda: Uplink(97, 33, 19, 0.08, (0, 20)),
     "overlapping": lambda: Uplink(120, 31, 5, 0.1, (10, 20), rings(5, (-10, 15), 50)),
@@ -38,30 +40,33 @@ def test_iterates_agree_with_the_plain_statement(monkeypatch, kernels, name, pre
             tolerance=0,
             max_iterations=iterations,
         )(received)
-        llr, mean = plain_amp(uplink.model, uplink.pilots, received, iterations, 0.3)
+        llr, mean, _ = damped_amp(uplink.problem, 0.3, 0, iterations, complex)(received)
         assert (found.iterations, found.status) == (iterations, "iteration_limit")
         np.testing.assert_allclose(found.llr, llr, rtol=tolerance, atol=10 * tolerance)
         np.testing.assert_allclose(found.posterior_mean, mean, atol=tolerance * abs(mean).max())
 
 
-def test_the_posterior_covariance_is_the_jacobian_times_the_noise():
-    # The iterates above agree only if the core's Onsager term is this covariance.
-    rng = np.random.default_rng(0)
-    activity, covariance = device_priors(Uplink(6, 4, 3, 0.3, (0, 6), rings(3, (20,), 15)).model)
-    root = rng.standard_normal((3, 3)) + 1j * rng.standard_normal((3, 3))
-    noise, step = np.eye(3) + root @ root.conj().T / 6, 1e-6
-    r = 1.5 * (rng.standard_normal((6, 3)) + 1j * rng.standard_normal((6, 3)))
+def test_the_onsager_term_is_the_jacobian_of_the_first_iterate():
+    uplink = Uplink(6, 4, 3, 0.3, (0, 6), rings(3, (20,), 15))
+    pilots, received, step = uplink.pilots, uplink.draw(1)[0][0], 1e-6
+    activity, covariance = device_priors(uplink.model)
 
-    def slope(direction):
-        ahead, behind = (
-            denoise(r + s * direction, noise, activity, covariance)[1] for s in (step, -step)
-        )
-        return (ahead - behind) / (2 * step)
+    def iterate(count, block):
+        plain = {"damping": 0, "tolerance": 0, "screening": False, "precision": "double"}
+        return uplink.receiver("amp", max_iterations=count, **plain)(block).posterior_mean
 
-    jacobian = np.stack([(slope(e) - 1j * slope(1j * e)) / 2 for e in np.eye(3)], axis=2)
-    np.testing.assert_allclose(
-        jacobian @ noise, denoise(r, noise, activity, covariance)[2], atol=1e-7
+    def slope(n, direction):
+        push = step * np.outer(pilots[:, n], direction)
+        return (iterate(1, received + push) - iterate(1, received - push))[n] / (2 * step)
+
+    jacobian = sum(
+        np.transpose([slope(n, e) - 1j * slope(n, 1j * e) for e in np.eye(3)]) / 2 for n in range(6)
     )
+    first_noise = np.eye(3) + np.tensordot(activity, covariance, 1) / 4
+    x = iterate(1, received)
+    r = x + pilots.conj().T @ (received - pilots @ x + received @ jacobian.T / 4)
+    expected = denoise(r, np.eye(3) + jacobian @ first_noise / 4, activity, covariance)[1]
+    np.testing.assert_allclose(iterate(2, received), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("algorithm", ["amp", "ep"])

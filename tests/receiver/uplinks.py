@@ -6,31 +6,32 @@ import numpy as np
 from scipy.special import expit
 
 import grantfree as gf
+import workloads
 
 
 class Uplink:
-    def __init__(self, devices, length, antennas, activity, snr_db, covariances=(None,), seed=0):
-        rng = np.random.default_rng(seed)
-        groups = [
-            gf.Group(len(part), activity, 10 ** (part / 10), covariance)
-            for part, covariance in zip(
-                np.array_split(rng.uniform(*snr_db, devices), len(covariances)),
-                covariances,
-                strict=True,
-            )
-        ]
-        self.model = gf.Model(groups, antennas, length)
-        self.pilots = gf.pilots.gaussian(length, devices, seed=seed + 1)
+    """A cell of the benchmarks with pilots of unit norm, which a test may replace."""
+
+    def __init__(self, devices, length, antennas, activity, snr_db, covariances=None):
+        self.problem = workloads.make(devices, length, antennas, activity, snr_db)
+        self.problem.pilots = gf.pilots.gaussian(length, devices, seed=1)
+        self.problem.covariances = None if covariances is None else list(covariances)
+        self.model = self.problem.model()
+
+    @property
+    def pilots(self):
+        return self.problem.pilots
+
+    @pilots.setter
+    def pilots(self, pilots):
+        self.problem.pilots = pilots
 
     def receiver(self, *arguments, **options):
         return gf.Receiver(self.model, self.pilots, *arguments, **options)
 
     def draw(self, slots, seed=2):
         """Received blocks (B, T, M), activity (B, N) and signals (B, N, M)."""
-        drawn = [gf.draw(self.model, self.pilots, seed=1000 * seed + i) for i in range(slots)]
-        return tuple(
-            np.array([getattr(s, name) for s in drawn]) for name in ("received", "active", "signal")
-        )
+        return tuple(map(np.array, zip(*self.problem.slots(slots, seed), strict=True)))
 
 
 def rings(antennas, azimuths, half_width):
@@ -39,13 +40,6 @@ def rings(antennas, azimuths, half_width):
 
 def nmse_db(estimate, signal, axis=None):
     return 10 * np.log10(np.sum(abs(estimate - signal) ** 2, axis) / np.sum(abs(signal) ** 2, axis))
-
-
-def equal_error_rate(scores, active):
-    active = active.ravel()[np.argsort(-scores.ravel(), kind="stable")]
-    return np.maximum(
-        1 - np.cumsum(active) / active.sum(), np.cumsum(~active) / (~active).sum()
-    ).min()
 
 
 def device_priors(model):
@@ -72,27 +66,35 @@ def denoise(r, noise, activity, covariance):
     return llr, p * mean, p[:, :, None] * (wiener @ noise) + spread
 
 
-def plain_amp(model, pilots, received, iterations, damping):
-    """The LLRs and the posterior mean after so many iterations."""
-    norms = np.linalg.norm(pilots, axis=0)
-    pilots, (activity, covariance) = pilots / norms, device_priors(model)
-    covariance = covariance * norms[:, None, None] ** 2
-    identity, length = np.eye(model.antennas), model.pilot_length
-    x = centre = np.zeros((model.devices, model.antennas))
-    score, spread, fresh = 0 * received, 0, np.tensordot(activity, covariance, 1) / length
-    for iteration in range(iterations):
-        keep = damping if iteration else 0
-        if all(group.covariance is None for group in model.groups):
-            fresh = np.trace(fresh).real / model.antennas * identity
-        spread, centre = (1 - keep) * fresh + keep * spread, (1 - keep) * x + keep * centre
-        noise = model.noise_variance * identity + spread
-        residual = received - pilots @ x + score @ spread.T
-        score = (1 - keep) * residual @ np.linalg.inv(noise).T + keep * score
-        llr, x, errors = denoise(
-            centre + pilots.conj().T @ score @ noise.T, noise, activity, covariance
-        )
-        fresh = errors.sum(0) / length
-    return llr, x / norms[:, None]
+def plain_ep(model, pilots, received, sweeps, damping):
+    """The LLRs and the posterior mean of isotropic EP, as docs/algorithms.md states it."""
+    (length, devices), antennas, gain = pilots.shape, model.antennas, model.gain
+    activity, _ = device_priors(model)
+    blocks = np.clip(3 * devices // length, 4, 8) * (2 if antennas < 8 else 1)
+    site, site_mean = activity * gain, np.zeros((devices, antennas), complex)
+    llr, x, excess, noise = np.zeros(devices), site_mean.copy(), np.zeros(devices), 1.0
+    for _ in range(sweeps):
+        for n in (np.arange(b, devices, blocks) for b in range(blocks)):
+            covariance = (pilots * site) @ pilots.conj().T + noise * np.eye(length)
+            filters = np.linalg.solve(covariance, pilots[:, n]).conj().T
+            q = np.einsum("nt,tn->n", filters, pilots[:, n]).real
+            tau = 1 / q - site[n] - excess[n]
+            r = site_mean[n] + filters @ (received - pilots @ site_mean) / q[:, None]
+            identity = np.eye(antennas)
+            llr[n], x[n], errors = denoise(
+                r, tau[:, None, None] * identity, activity[n], gain[n, None, None] * identity
+            )
+            wanted = np.einsum("nmm->n", errors).real / antennas
+            capped = np.minimum(wanted, 1 / (1 / gain[n] + 1 / tau))
+            excess[n] = (wanted - capped) / length
+            old = 1 / (1 / site[n] + 1 / tau)
+            old_mean = old[:, None] * (site_mean[n] / site[n, None] + r / tau[:, None])
+            variance = damping * old + (1 - damping) * capped
+            mean = damping * old_mean + (1 - damping) * x[n]
+            site[n] = 1 / (1 / variance - 1 / tau)
+            site_mean[n] = site[n, None] * (mean / variance[:, None] - r / tau[:, None])
+        noise = 1 + excess.sum()
+    return llr, x
 
 
 def _signatures(model, pilots):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from matplotlib.image import imread
 from numpy.testing import assert_allclose
 
 import grantfree as gf
@@ -63,7 +64,20 @@ def test_the_papers_cell_has_its_transition():
     assert (round(jump.appears), round(jump.amp)) == (1102, 1140)
 
 
-def test_every_figure_is_drawn(tmp_path, capsys):
-    assert main(["figures", "--effort", "0", "--workers", "1", "-o", str(tmp_path)]) == 0
-    assert len(list(tmp_path.glob("*.png"))) == len(figures.FIGURES)
+@pytest.mark.parametrize("name", figures.FIGURES)
+def test_every_panel_of_a_figure_has_labels_and_data(name):
+    figure = figures.build(name, effort=0, workers=1)
+    panels = [ax for ax in figure.axes if ax.get_label() != "<colorbar>"]
+    assert len(panels) >= 2
+    for ax in panels:
+        assert ax.get_xlabel()
+        assert ax.get_ylabel()
+        assert np.all(np.isfinite(ax.dataLim.size) & (ax.dataLim.size > 0))
+
+
+def test_the_command_writes_a_picture(tmp_path, capsys):
+    assert main(["figures", "free_entropy", "-o", str(tmp_path)]) == 0
+    [path] = tmp_path.iterdir()
+    pixels = imread(path)[..., :3]
+    assert np.mean(np.ptp(pixels, axis=2) > 0.2) > 0.005  # Coloured curves, not only black text.
     assert "Ours:" in capsys.readouterr().out

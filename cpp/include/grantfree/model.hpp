@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -38,6 +39,7 @@ struct Group {
   double activity;             ///< Probability that a device transmits in a slot, in [0, 1].
   Vector<double> gain;         ///< Linear power, at least 0: one for all devices, or one each.
   Matrix<Complex> covariance;  ///< antennas x antennas, E[h h^H] at gain 1; empty for the identity.
+  std::string name;            ///< For messages; may be empty.
 
   bool isotropic() const { return covariance.size() == 0; }
   double gain_of(Index device) const { return gain[gain.size() == 1 ? 0 : device]; }

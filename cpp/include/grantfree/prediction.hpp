@@ -38,12 +38,15 @@ struct GRANTFREE_API GroupPrediction {
   double least_error_threshold() const;
   /// The one threshold that gives the group this false-alarm rate, in [0, 1].
   double threshold_for(double false_alarm) const;
+  /// When each device has its own threshold for this rate, as a Receiver gives it.
+  double missed_detection_at(double false_alarm) const;
   Roc roc(const Vector<double>& false_alarms) const;
 
   /// The same, device by device.
   Vector<double> missed_detection_per_device(Threshold threshold = {}) const;
   Vector<double> false_alarm_per_device(Threshold threshold = {}) const;
   Vector<double> threshold_per_device(double false_alarm) const;
+  Vector<double> nmse_per_device() const;
   /// All figures of one device, counted from the start of the group.
   GroupPrediction device(Index device) const;
 

@@ -28,12 +28,12 @@ class Algebra : public Table<Real> {
   }
 
   void multiply_in_parallel(const Product<Real>& product) const {
-    if (product.rows * product.width * product.depth < worth_sharing) {
+    if (product.c.height * product.c.width * product.b.height < worth_sharing) {
       return this->multiply(product);
     }
-    team_->run([&](int member) {
+    team_->run([&](int thread) {
       Product<Real> share = product;
-      share.part = member;
+      share.part = thread;
       share.parts = team_->size();
       this->multiply(share);
     });
@@ -72,11 +72,12 @@ class MatchedFilter {
     }
   }
 
-  void apply(Size count, Rows<Real> rows, Rows<Real> out) const {
-    const bool across = columns_.height() > 0;
-    (across ? kernels_.multiply
-            : kernels_.dots)({count, signals_.height(), signals_.width(), rows, Form::conjugate,
-                              across ? columns_ : signals_, out});
+  void apply(const Rows<Real>& rows, const Rows<Real>& out) const {
+    if (columns_.height() > 0) {
+      kernels_.multiply({.a = rows, .form = Form::conjugate, .b = columns_, .c = out});
+    } else {
+      kernels_.dots({.a = rows, .b = signals_, .c = out});
+    }
   }
 
  private:

@@ -8,12 +8,20 @@ namespace grantfree::kernels {
 namespace {
 
 template <class Real>
-GRANTFREE_INLINE Rows<Real> corner(const Rows<Real>& rows, Size first, Size column) {
-  return {rows.data + first * rows.stride + 2 * column, rows.stride};
+GRANTFREE_INLINE Rows<Real> part(const Rows<Real>& rows, Size first, Size end, Size first_column,
+                                 Size end_column) {
+  return {.data = rows.data + first * rows.stride + 2 * first_column,
+          .height = end - first,
+          .width = end_column - first_column,
+          .stride = rows.stride};
 }
 
 template <class Real>
-void factorize(Size size, Rows<Real> gram, Real shift, Rows<Real> root, Rows<Real> inverse) {
+void factorize(const Factorization<Real>& job) {
+  const Rows<Real> gram = job.gram, root = job.root, inverse = job.inverse;
+  const Size size = gram.height;
+  const Real shift = job.shift;
+  assert(gram.width == size && has_shape(root, size, size) && has_shape(inverse, size, size));
   constexpr Size block = tile_outputs / 2, width = lanes<Real> / 2;
   const auto aligned = [](Size column) { return column / width * width; };
   // Row i of `to`, from the vector that holds the diagonal, becomes `factor` times that of `from`.
@@ -26,8 +34,12 @@ void factorize(Size size, Rows<Real> gram, Real shift, Rows<Real> root, Rows<Rea
   // U[i] = (gram[i] - sum over k < i of conj(U[k][i]) U[k]) / U[i][i]
   const auto eliminate = [&](Size first, Size count, Size from) {
     const Size column = aligned(first);
-    multiply<Real>({count, size - column, first - from, corner(root, from, first), Form::adjoint,
-                    corner(root, from, column), corner(root, first, column), -1, true});
+    multiply<Real>({.a = part(root, from, first, first, first + count),
+                    .form = Form::adjoint,
+                    .b = part(root, from, first, column, size),
+                    .c = part(root, first, first + count, column, size),
+                    .scale = -1,
+                    .add = true});
   };
   for (Size first = 0; first < size; first += block) {
     const Size end = least(size, first + block);
@@ -47,9 +59,13 @@ void factorize(Size size, Rows<Real> gram, Real shift, Rows<Real> root, Rows<Rea
   // V[i] = (e_i - sum over k > i of U[i][k] V[k]) / U[i][i]
   const auto substitute = [&](Size first, Size count, Size end) {
     const Size from = first + count, column = aligned(from);
-    multiply<Real>({count, size - column, end - from, corner(root, first, from), Form::plain,
-                    corner(inverse, from, column), corner(inverse, first, column), -1, true,
-                    Triangle::upper_b, column - from});
+    multiply<Real>({.a = part(root, first, from, from, end),
+                    .b = part(inverse, from, end, column, size),
+                    .c = part(inverse, first, from, column, size),
+                    .scale = -1,
+                    .add = true,
+                    .triangle = Triangle::upper_b,
+                    .diagonal = column - from});
   };
   for (Size end = size; end > 0; end -= block) {
     const Size first = end - least(end, block);

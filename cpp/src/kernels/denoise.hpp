@@ -11,13 +11,13 @@ namespace {
 template <class Real, bool Short, bool Second>
 void mix_rows(const Mixture<Real> m) {
   using V = Vec<Real>;
-  for (Size i = 0; i < m.rows; ++i) {
+  for (Size i = 0; i < m.a.height; ++i) {
     const V a_weight = V{} + (m.a_weight ? m.a_weight[i] : 1),
             b_weight = V{} + (Second ? m.b_weight[i] : 0);
     const Real *a = row(m.a, i), *b = Second ? row(m.b, i) : nullptr;
     Real* out = row(m.out, i);
     V energy{};
-    for (Size k = 0; k < (Short ? 1 : 2 * m.width); k += lanes<Real>) {
+    for (Size k = 0; k < (Short ? 1 : 2 * m.a.width); k += lanes<Real>) {
       V value = a_weight == 0 ? V{} : a_weight * load(a + k);
       if (Second) value += b_weight == 0 ? V{} : b_weight * load(b + k);
       if (m.out.data) store(out + k, value);
@@ -29,7 +29,9 @@ void mix_rows(const Mixture<Real> m) {
 
 template <class Real>
 void mix(const Mixture<Real>& m) {
-  if (vectors_in<Real>(m.width) == 1) {
+  assert(!m.b.data || has_shape(m.b, m.a.height, m.a.width));
+  assert(!m.out.data || has_shape(m.out, m.a.height, m.a.width));
+  if (vectors_in<Real>(m.a.width) == 1) {
     (m.b.data ? mix_rows<Real, true, true> : mix_rows<Real, true, false>)(m);
   } else {
     (m.b.data ? mix_rows<Real, false, true> : mix_rows<Real, false, false>)(m);
@@ -60,19 +62,23 @@ void combine(Size count, Real a_weight, const Real* a, Real b_weight, const Real
 
 template <class Real>
 struct Gaussian {
-  Vec<Real> variance, log_determinant;
+  Vec<Real> variance, wiener, log_determinant;
 
   GRANTFREE_INLINE Gaussian(Vec<Real> gain, Vec<Real> precision)
       : variance(gain / (1 + gain * precision)),
+        wiener(precision * variance),
         log_determinant(Elementary<Real>::log1p(gain * precision)) {}
 };
 
 template <class Real>
 void evidence(const Evidence<Real>& e) {
   for (Size i = 0; i < e.count; i += lanes<Real>) {
-    const Gaussian<Real> mode(load(e.gain + i), load(e.precision + i));
+    const Vec<Real> precision = load(e.precision + i), energy = load(e.energy + i);
+    const Gaussian<Real> mode(load(e.gain + i), precision);
     store(e.variance + i, mode.variance);
-    store(e.llr + i, mode.variance * load(e.energy + i) - e.modes * mode.log_determinant);
+    store(e.llr + i, mode.variance * energy - e.modes * mode.log_determinant);
+    store(e.whitened_variance + i, e.modes * mode.wiener);
+    store(e.whitened_energy + i, mode.wiener * (mode.variance * energy));
   }
 }
 
@@ -80,16 +86,17 @@ template <class Real>
 void mode_evidence(const ModeEvidence<Real>& evidence) {
   using V = Vec<Real>;
   const ModeEvidence<Real> e = evidence;
-  for (Size i = 0; i < e.count; ++i) {
+  assert(has_shape(e.variance, e.z.height, e.z.width));
+  for (Size i = 0; i < e.z.height; ++i) {
     Real *z = row(e.z, i), *variance = row(e.variance, i);
     V llr{}, whitened_variance{}, whitened_energy{};
     // Each mode fills two lanes, hence the halves.
-    for (Size k = 0; k < 2 * e.modes; k += lanes<Real>) {
+    for (Size k = 0; k < 2 * e.z.width; k += lanes<Real>) {
       const V precision = load(e.precision + k), output = load(z + k);
       const Gaussian<Real> mode(V{} + e.gain[i], precision);
       const V mean = mode.variance * output;
       llr += mean * output - Real(0.5) * mode.log_determinant;
-      whitened_variance += Real(0.5) * precision * mode.variance;
+      whitened_variance += Real(0.5) * mode.wiener;
       whitened_energy += precision * mean * mean;
       store(z + k, mean);
       store(variance + k, mode.variance);

@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 
+// A debug build asserts that the shapes in each call agree.
+//
 // The tables through which the receiver reaches code built for one instruction set. This header
 // holds data only: an inline function here would be compiled for each set, and merged by the
 // linker.
@@ -16,10 +18,11 @@ using Id = std::int32_t;
 /// and write the padding of a row, which must hold zeros.
 inline constexpr Size block_bytes = 64;
 
-/// Rows of complex numbers. Row i starts at data + stride * (index ? index[i] : i).
+/// A height x width complex matrix. Row i starts at data + stride * (index ? index[i] : i).
 template <class Real>
 struct Rows {
   Real* data = nullptr;
+  Size height = 0, width = 0;
   Size stride = 0;
   const Id* index = nullptr;
 };
@@ -27,13 +30,12 @@ struct Rows {
 enum class Form { plain, conjugate, transpose, adjoint };
 enum class Triangle { none, upper_b, upper_c };
 
-/// c = scale * form(a) * b, added to c if `add`. c is rows x width and b is depth x width.
+/// c = scale * form(a) * b, added to c if `add`.
 template <class Real>
 struct Product {
-  Size rows = 0, width = 0, depth = 0;
-  Rows<Real> a;  ///< Has no index in the transposed forms.
+  Rows<Real> a{};  ///< Has no index in the transposed forms.
   Form form = Form::plain;
-  Rows<Real> b, c;
+  Rows<Real> b{}, c{};
   Real scale = 1;
   bool add = false;
   /// upper_b: b[k][j] is zero for k > j + diagonal. upper_c: c is needed on and above its diagonal.
@@ -42,11 +44,25 @@ struct Product {
   Size part = 0, parts = 1;  ///< This call computes one share of the columns.
 };
 
+/// c[i][j] = sum over k of conj(a[i][k]) b[j][k].
+template <class Real>
+struct Dots {
+  Rows<Real> a{}, b{}, c{};
+};
+
+/// With gram + shift I = U^H U, `root` becomes U and `inverse`, whose lower triangle must hold
+/// zeros, its inverse. Only the upper triangle of the positive semidefinite `gram` is read.
+template <class Real>
+struct Factorization {
+  Rows<Real> gram{};
+  Real shift = 0;
+  Rows<Real> root{}, inverse{};
+};
+
 /// out[i] = a_weight[i] * a[i] + b_weight[i] * b[i], and energy[i] = |out[i]|^2. A null a_weight
 /// means ones; b, out and energy may be absent. A row of weight zero may hold anything.
 template <class Real>
 struct Mixture {
-  Size rows = 0, width = 0;
   Rows<Real> a{};
   const Real* a_weight = nullptr;
   Rows<Real> b{};
@@ -61,28 +77,26 @@ struct Mixture {
 template <class Real>
 struct Evidence {
   Size count = 0;
-  Real modes = 1;  ///< Equal modes per device.
-  const Real *gain = nullptr, *precision = nullptr, *energy = nullptr;
+  Real modes = 1;                                                       ///< Equal modes per device.
+  const Real *gain = nullptr, *precision = nullptr, *energy = nullptr;  ///< The last is sum |z|^2.
   Real *variance = nullptr, *llr = nullptr;
+  Real *whitened_variance = nullptr, *whitened_energy = nullptr;  ///< sum m s and sum m |s z|^2.
 };
 
 /// The same for devices whose modes differ. z becomes s z.
 template <class Real>
 struct ModeEvidence {
-  Size count = 0, modes = 0;
   const Real* gain = nullptr;       ///< Per device.
   const Real* precision = nullptr;  ///< A row with each mode's value in both parts.
-  Rows<Real> z, variance;
-  Real* llr = nullptr;
-  Real *whitened_variance = nullptr, *whitened_energy = nullptr;  ///< sum m s and sum m |s z|^2.
+  Rows<Real> z{}, variance{};       ///< devices x modes.
+  Real *llr = nullptr, *whitened_variance = nullptr, *whitened_energy = nullptr;
 };
 
 template <class Real>
 struct Table {
   Size lanes;  ///< Complex numbers per vector.
   void (*multiply)(const Product<Real>&);
-  /// c[i][j] = sum over k of conj(a[i][k]) b[j][k]. Reads only the sizes and a, b, c.
-  void (*dots)(const Product<Real>&);
+  void (*dots)(const Dots<Real>&);
   void (*mix)(const Mixture<Real>&);
   /// On padded arrays of real numbers: the sum of a b, and out = a_weight a + b_weight b.
   double (*inner)(Size count, const Real* a, const Real* b);
@@ -92,9 +106,7 @@ struct Table {
   void (*mode_evidence)(const ModeEvidence<Real>&);
   /// probability = 1 / (1 + exp(-llr - log_odds)).
   void (*posterior)(Size count, const Real* llr, const Real* log_odds, Real* probability);
-  /// With gram + shift I = U^H U, writes U to `root` and its inverse to `inverse`, whose lower
-  /// triangle must hold zeros. Reads the upper triangle of the positive semidefinite `gram`.
-  void (*factorize)(Size size, Rows<Real> gram, Real shift, Rows<Real> root, Rows<Real> inverse);
+  void (*factorize)(const Factorization<Real>&);
 };
 
 struct Variant {

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <cassert>
 #include <cstdlib>
 #include <cstring>
 #include <memory>
+#include <span>
+#include <variant>
 
 #include "grantfree/matrix_ref.hpp"
 #include "kernels/kernels.hpp"
@@ -30,6 +33,18 @@ constexpr Size padded(Size count) {
   return (count + block - 1) / block * block;
 }
 
+/// Some rows of a panel, as an operand of the kernels.
+template <class Real>
+struct View : Rows<Real> {
+  /// The first columns. Kernels take the rest of their last vector for padding.
+  View left(Size columns) const {
+    assert(columns <= this->width);
+    View narrow = *this;
+    narrow.width = columns;
+    return narrow;
+  }
+};
+
 /// A row-major complex matrix with the zero padding that the kernels need.
 template <class Real>
 class Panel {
@@ -46,9 +61,21 @@ class Panel {
   Size width() const { return width_; }
   Scalar* operator[](Size row) const { return reinterpret_cast<Scalar*>(data() + row * stride_); }
 
-  Rows<Real> from(Size first) const { return {data() + first * stride_, stride_}; }
-  Rows<Real> pick(const Id* index) const { return {data(), stride_, index}; }
-  operator Rows<Real>() const { return from(0); }
+  View<Real> slice(Size first, Size count) const {
+    assert(first >= 0 && first + count <= height_);
+    return {
+        {.data = data() + first * stride_, .height = count, .width = width_, .stride = stride_}};
+  }
+  View<Real> top(Size count) const { return slice(0, count); }
+  /// The rows `first + index[i]`.
+  View<Real> pick(std::span<const Id> index, Size first = 0) const {
+    return {{.data = data() + first * stride_,
+             .height = std::ssize(index),
+             .width = width_,
+             .stride = stride_,
+             .index = index.data()}};
+  }
+  operator Rows<Real>() const { return top(height_); }
 
   auto matrix() const {
     return Eigen::Map<Matrix<Scalar>, 0, Eigen::OuterStride<>>((*this)[0], height_, width_,
@@ -60,6 +87,11 @@ class Panel {
                                                                                rows * stride_);
   }
   auto flat() const { return flat(height_); }
+  /// `count` entries of a row from the column `first`, as real numbers.
+  auto reals(Size row, Size first, Size count) const {
+    return Eigen::Map<Eigen::Array<Real, Eigen::Dynamic, 1>>(data() + row * stride_ + 2 * first,
+                                                             2 * count);
+  }
   void clear() const { std::memset(data(), 0, height_ * stride_ * sizeof(Real)); }
 
  private:
@@ -74,5 +106,13 @@ class Panel {
   Size height_, width_, stride_;
   Storage storage_;
 };
+
+/// A panel whose precision is chosen at run time.
+using EitherPanel = std::variant<Panel<float>, Panel<double>>;
+
+inline EitherPanel make_panel(bool single, Size height, Size width) {
+  if (single) return Panel<float>(height, width);
+  return Panel<double>(height, width);
+}
 
 }  // namespace grantfree::kernels

@@ -10,15 +10,18 @@ namespace {
 /// A tile holds two accumulators per output vector and leaves a quarter of the registers free.
 constexpr int tile_outputs = registers * 3 / 8;
 
+GRANTFREE_INLINE bool transposed(Form form) {
+  return form == Form::transpose || form == Form::adjoint;
+}
+
 /// Height rows of c from `first`, Span vectors wide from the scalar offset `column`.
 template <class Real, int Height, int Span>
 void multiply_tile(const Product<Real>& p, Size first, Size column, Size depth) {
   using V = Vec<Real>;
-  const bool transposed = p.form == Form::transpose || p.form == Form::adjoint;
-  const Size step = transposed ? p.a.stride : 2;
+  const Size step = transposed(p.form) ? p.a.stride : 2;
   const Real* a[Height];
   unroll<Height>(
-      [&](int i) { a[i] = transposed ? p.a.data + 2 * (first + i) : row(p.a, first + i); });
+      [&](int i) { a[i] = transposed(p.form) ? p.a.data + 2 * (first + i) : row(p.a, first + i); });
 
   V by_real[Height][Span], by_imaginary[Height][Span];
   unroll<Height * Span>(
@@ -72,18 +75,22 @@ GRANTFREE_INLINE void multiply_panel(const Product<Real>& p, Size span, Size row
 
 template <class Real>
 void multiply(const Product<Real>& p) {
-  const Size vectors = vectors_in<Real>(p.width);
+  assert(p.b.width == p.c.width);
+  assert(transposed(p.form) ? has_shape(p.a, p.b.height, p.c.height) && !p.a.index
+                            : has_shape(p.a, p.c.height, p.b.height));
+  const Size vectors = vectors_in<Real>(p.c.width);
   // Few rows leave registers for wider panels.
-  const Size usual = p.rows <= 2                 ? tile_outputs / 2
-                     : p.rows > tile_outputs / 3 ? 2
-                                                 : tile_outputs / p.rows;
+  const Size usual = p.c.height <= 2                 ? tile_outputs / 2
+                     : p.c.height > tile_outputs / 3 ? 2
+                                                     : tile_outputs / p.c.height;
   for (Size start = 0, panel = 0, span = 0; start < vectors; start += span, ++panel) {
     span = usual == 2 && vectors - start == 3 ? 3 : least(usual, vectors - start);
     if (p.parts > 1 && panel % p.parts != p.part) continue;
     const Size end = (start + span) * lanes<Real> / 2;
-    multiply_panel(p, span, p.triangle == Triangle::upper_c ? least(p.rows, end) : p.rows,
-                   start * lanes<Real>,
-                   p.triangle == Triangle::upper_b ? least(p.depth, end + p.diagonal) : p.depth);
+    multiply_panel(
+        p, span, p.triangle == Triangle::upper_c ? least(p.c.height, end) : p.c.height,
+        start * lanes<Real>,
+        p.triangle == Triangle::upper_b ? least(p.b.height, end + p.diagonal) : p.b.height);
   }
 }
 
@@ -109,7 +116,7 @@ GRANTFREE_INLINE void store_totals(Real* to, const Vec<Real>* v) {
 }
 
 template <class Real, int Height, int Span>
-void dots_tile(const Product<Real>& p, Size first, Size column) {
+void dots_tile(const Dots<Real>& p, Size first, Size column) {
   using V = Vec<Real>;
   const Real *a[Height], *b[Span];
   unroll<Height>([&](int i) { a[i] = row(p.a, first + i); });
@@ -117,7 +124,7 @@ void dots_tile(const Product<Real>& p, Size first, Size column) {
 
   V direct[Height * Span], crossed[Height * Span];
   unroll<Height * Span>([&](int i) { direct[i] = crossed[i] = V{}; });
-  for (Size k = 0; k < 2 * p.depth; k += lanes<Real>) {
+  for (Size k = 0; k < 2 * p.b.width; k += lanes<Real>) {
     V right[Span];
     unroll<Span>([&](int j) { right[j] = load(b[j] + k); });
     unroll<Height>([&](int i) __attribute__((always_inline)) {
@@ -139,19 +146,22 @@ void dots_tile(const Product<Real>& p, Size first, Size column) {
 }
 
 template <class Real, int Height, int Span>
-GRANTFREE_INLINE void dots_columns(const Product<Real>& p, Size first, Size column) {
-  for (; column + Span <= p.width; column += Span) dots_tile<Real, Height, Span>(p, first, column);
+GRANTFREE_INLINE void dots_columns(const Dots<Real>& p, Size first, Size column) {
+  for (; column + Span <= p.c.width; column += Span)
+    dots_tile<Real, Height, Span>(p, first, column);
   if constexpr (Span > 1) dots_columns<Real, Height, Span - 1>(p, first, column);
 }
 
 template <class Real>
-void dots(const Product<Real>& p) {
+void dots(const Dots<Real>& p) {
+  assert(p.a.width == p.b.width && has_shape(p.c, p.a.height, p.b.height));
   constexpr int height = registers / 8, span = 3;
-  const Size padding = (vectors_in<Real>(p.width) - 1) * lanes<Real>;
-  for (Size i = 0; i < p.rows; ++i) store(row(p.c, i) + padding, Vec<Real>{});
+  const Size padding = (vectors_in<Real>(p.c.width) - 1) * lanes<Real>;
+  for (Size i = 0; i < p.c.height; ++i) store(row(p.c, i) + padding, Vec<Real>{});
   Size first = 0;
-  for (; first + height <= p.rows; first += height) dots_columns<Real, height, span>(p, first, 0);
-  for (; first < p.rows; ++first) dots_columns<Real, 1, span>(p, first, 0);
+  for (; first + height <= p.c.height; first += height)
+    dots_columns<Real, height, span>(p, first, 0);
+  for (; first < p.c.height; ++first) dots_columns<Real, 1, span>(p, first, 0);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cassert>
 #include <limits>
 #include <type_traits>
 #include <utility>
@@ -47,6 +48,11 @@ GRANTFREE_INLINE void store(Real* to, Vec<Real> value) {
 template <class Real>
 GRANTFREE_INLINE Real* row(const Rows<Real>& rows, Size i) {
   return rows.data + rows.stride * (rows.index ? rows.index[i] : i);
+}
+
+template <class Real>
+GRANTFREE_INLINE bool has_shape(const Rows<Real>& rows, Size height, Size width) {
+  return rows.height == height && rows.width == width;
 }
 
 GRANTFREE_INLINE Size least(Size a, Size b) { return a < b ? a : b; }

@@ -33,12 +33,12 @@ struct Team::Crew {
   std::vector<std::thread> threads;
   const int process = getpid();
 
-  void serve(int member) {
+  void serve(int thread) {
     const FlushDenormals flush;
     for (unsigned done = 0;; ++done) {
       await_change(round, done);
       if (!call) return;
-      call(job, member);
+      call(job, thread);
       if (--working == 0) working.notify_one();
     }
   }
@@ -64,8 +64,8 @@ Team::~Team() { forget_parents_crew(); }
 
 void Team::hire() {
   auto crew = std::make_unique<Crew>();
-  for (int member = 1; member < size_; ++member) {
-    crew->threads.emplace_back(&Crew::serve, crew.get(), member);
+  for (int thread = 1; thread < size_; ++thread) {
+    crew->threads.emplace_back(&Crew::serve, crew.get(), thread);
   }
   crew_ = std::move(crew);
 }

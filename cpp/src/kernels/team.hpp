@@ -12,15 +12,15 @@ class Team {
 
   int size() const { return size_; }
 
-  /// Calls job(member) once for each member and waits for all. The job must not throw.
+  /// Calls job(thread) once for each thread and waits for all. The job must not throw.
   template <class Job>
   void run(const Job& job) {
     if (size_ == 1) return job(0);
-    dispatch([](const void* job, int member) { (*static_cast<const Job*>(job))(member); }, &job);
+    dispatch([](const void* job, int thread) { (*static_cast<const Job*>(job))(thread); }, &job);
   }
 
  private:
-  using Call = void (*)(const void* job, int member);
+  using Call = void (*)(const void* job, int thread);
   struct Crew;
 
   void dispatch(Call call, const void* job);

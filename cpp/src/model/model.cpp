@@ -5,8 +5,8 @@
 #include <limits>
 #include <string>
 
-#include "model/eigensolver.hpp"
 #include "model/require.hpp"
+#include "numerics/eigensolver.hpp"
 
 namespace grantfree {
 namespace {

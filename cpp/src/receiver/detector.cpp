@@ -1,110 +1,77 @@
 #include "receiver/detector.hpp"
 
-#include <cmath>
-
-#include "receiver/diagnosis.hpp"
+#include "receiver/decisions/mismatch.hpp"
 
 namespace grantfree::receiver {
-namespace {
 
-double of_group(const std::vector<double>& values, Index group) {
-  return values[values.size() == 1 ? 0 : group];
-}
-
-}  // namespace
-
-Detector::Detector(Context context, Index first_group)
+Detector::Detector(Context context, const Subspace& subspace)
     : context_(std::move(context)),
-      stated_(context_.prior),
-      first_group_(first_group),
-      layers_(stated_),
-      solver_(context_, layers_),
-      learner_(stated_, context_) {
-  const std::vector<double>& rates = context_.options.false_alarm;
-  for (Index g = 0; g < std::ssize(stated_.groups) && !rates.empty(); ++g) {
-    tests_.emplace_back(of_group(rates, first_group + g), layers_);
-  }
+      stated_(subspace.prior),
+      first_group_(subspace.first_group),
+      first_device_(subspace.first_device),
+      map_(context_, subspace),
+      selector_(context_, stated_),
+      decider_(context_.options, stated_, first_group_),
+      posterior_(context_, stated_) {
+  const Learning& wanted = context_.options.learn;
+  if (wanted.activity || wanted.noise_variance) learner_.emplace(stated_, wanted);
 }
 
 bool Detector::update(const Prior& prior) {
-  if (!prior.same_modes(stated_)) return false;
-  context_.prior = stated_ = prior;
-  return solver_.precise_enough();
+  if (!selector_.suits(stated_, prior)) return false;
+  stated_ = prior;
+  return true;
 }
 
-Report Detector::detect(const Slot& slot, const Decisions& decisions) {
-  const ReceiverOptions& options = context_.options;
-  Report report;
-  const bool learning = options.learn.activity || options.learn.noise_variance;
-  const Outcome first = learning ? learn(slot, report) : solver_.first_attempt(slot, report);
-  const Outcome outcome = solver_.conclude(slot, first, report);
-  report.converged = report.status == Status::converged;
-  report.noise_variance = outcome.noise * outcome.residual_ratio();
-  effective_noise_ = receiver::effective_noise(outcome, context_);
-
-  const Prior& prior = context_.prior;
-  const Eigen::VectorXd& probability = solver_.probability();
-  report.mismatch =
-      report.status <= (options.max_iterations ? Status::inconsistent : Status::iteration_limit) &&
-      contradicts_model(outcome);
-
-  decide(decisions.active);
-  std::copy_n(solver_.llr().data(), prior.devices(), decisions.llr);
-  std::copy_n(probability.data(), prior.devices(), decisions.probability);
-  for (Index g = 0; g < std::ssize(prior.groups); ++g) {
-    decisions.activity[g] = estimate_activity(stated_.groups[g], probability);
-  }
-  return report;
+template <class Real>
+void Detector::detect(const Slot& slot, const Budget& budget, double unit,
+                      const DetectionBuffers<Real>& result) {
+  const Index first = first_device_, antennas = map_.antennas();
+  const DetectionBuffers<Real> own{.active = result.active + first,
+                                   .llr = result.llr + first,
+                                   .probability = result.probability + first,
+                                   .channels = result.channels + first * antennas,
+                                   .posterior_mean = result.posterior_mean + first * antennas,
+                                   .activity = result.activity + first_group_};
+  const Prior& prior = infer(map_.project(slot), budget);
+  decider_.decide(posterior_, prior.activity, own.active);
+  std::copy_n(posterior_.llr.data(), prior.devices(), own.llr);
+  std::copy_n(posterior_.probability.data(), prior.devices(), own.probability);
+  for (Index g = 0; g < prior.groups(); ++g)
+    own.activity[g] = estimate_activity(stated_.activity.groups()[g], posterior_);
+  map_.embed(posterior_, unit, own);
 }
 
-bool Detector::contradicts_model(const Outcome& outcome) const {
-  const Eigen::VectorXd& probability = solver_.probability();
-  if (context_.options.known_gains &&
-      contradicts_gains(outcome, context_, probability, estimator()->channels())) {
-    return true;
-  }
-  // Maximum likelihood always finds too many devices and too little noise.
-  if (context_.options.algorithm == Algorithm::covariance_ml) {
-    return outcome.status == Status::inconsistent;
-  }
-  return (context_.noise_is_stated && contradicts_noise(outcome, context_.prior)) ||
-         contradicts_activity(context_.prior, probability);
+template void Detector::detect(const Slot&, const Budget&, double, const DetectionBuffers<float>&);
+template void Detector::detect(const Slot&, const Budget&, double, const DetectionBuffers<double>&);
+
+const Prior& Detector::infer(const Slot& slot, const Budget& budget) {
+  Effort effort{budget};
+  if (!learner_) selector_.first_attempt(slot, stated_, effort, posterior_);
+  const Prior& prior = learner_ ? learn(slot, effort) : stated_;
+  selector_.conclude(slot, prior, effort, posterior_);
+  const Outcome& outcome = posterior_.outcome;
+  report_ = {.status = outcome.status,
+             .converged = outcome.status == Status::converged,
+             .algorithm = outcome.algorithm,
+             .attempts = effort.attempts,
+             .iterations = effort.iterations,
+             .mismatch = contradicts(posterior_, prior, context_.options),
+             .noise_variance = outcome.noise * outcome.residual_ratio()};
+  return prior;
 }
 
-Outcome Detector::learn(const Slot& slot, Report& report) {
-  context_.prior = stated_;
-  learner_.reset();
-  constexpr int most_rounds = 12;
-  for (int round = 1;; ++round) {
-    const Outcome outcome = solver_.attempt_to_learn(slot, report);
-    if (round == most_rounds || !estimator() || solver_.out_of_budget(slot, report) ||
-        !learner_.step(outcome, solver_.probability(), context_.prior)) {
-      const bool stood_in = context_.options.algorithm == Algorithm::covariance_ml &&
-                            report.algorithm == Algorithm::ep;
-      return stood_in && !solver_.out_of_budget(slot, report) ? solver_.first_attempt(slot, report)
-                                                              : outcome;
-    }
-  }
-}
-
-void Detector::decide(bool* active) {
-  const Prior& prior = context_.prior;
-  const std::vector<double>& thresholds = context_.options.threshold;
-  Estimator* const source = solver_.estimator();
-  const Eigen::VectorXd& llr = solver_.llr();
-  for (Index g = 0; g < std::ssize(prior.groups); ++g) {
-    const Index first = prior.groups[g].first, end = first + prior.groups[g].count;
-    if (tests_.empty()) {
-      const double threshold =
-          thresholds.empty() ? -prior.log_odds[first] : of_group(thresholds, first_group_ + g);
-      for (Index n = first; n < end; ++n) active[n] = llr[n] > threshold;
-      continue;
-    }
-    for (Index n = first; n < end; ++n) {
-      if (source) source->mode_snr(n, tests_[g].snr());
-      active[n] = source && tests_[g].passes(llr[n]);
-    }
-  }
+const Prior& Detector::learn(const Slot& slot, Effort& effort) {
+  const Prior& prior = learner_->start(stated_);
+  int rounds = 0;
+  do {
+    selector_.attempt_to_learn(slot, prior, effort, posterior_);
+  } while (++rounds < tuning::learning::most_rounds && posterior_.has_channels() &&
+           !effort.spent() && learner_->step(stated_, posterior_));
+  const bool stood_in = context_.options.algorithm == Algorithm::covariance_ml &&
+                        posterior_.outcome.algorithm == Algorithm::ep;
+  if (stood_in && !effort.spent()) selector_.first_attempt(slot, prior, effort, posterior_);
+  return prior;
 }
 
 }  // namespace grantfree::receiver

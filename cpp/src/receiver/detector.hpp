@@ -1,47 +1,49 @@
 #pragma once
 
-#include "receiver/false_alarm.hpp"
-#include "receiver/slot_learner.hpp"
-#include "receiver/solver.hpp"
+#include "receiver/decisions/decider.hpp"
+#include "receiver/learning/within_slot.hpp"
+#include "receiver/selection/selector.hpp"
+#include "receiver/subspace.hpp"
 
 namespace grantfree::receiver {
 
-/// One joint problem from slot to decisions: solves it, learns from it, and checks the model.
+/// The way from a slot to the results for devices that are processed together: all of them, or one
+/// group.
 class Detector {
  public:
-  struct Decisions {
-    bool* active;
-    double *llr, *probability, *activity;
-  };
-
-  /// Its groups are those of the options from `first_group`.
-  Detector(Context context, Index first_group);
+  /// `context` has the pilots of the subspace's devices.
+  Detector(Context context, const Subspace& subspace);
   Detector(const Detector&) = delete;
 
-  /// The report's noise variance is in the units of the prior.
-  Report detect(const Slot& slot, const Decisions& decisions);
+  /// Fills in these devices' share of `result`. `unit` is the stated noise amplitude.
+  template <class Real>
+  void detect(const Slot& slot, const Budget& budget, double unit,
+              const DetectionBuffers<Real>& result);
 
-  /// Of the last slot; null if there are no channels to report.
-  const Estimator* estimator() const { return solver_.estimator(); }
-  double effective_noise() const { return effective_noise_; }
+  /// Of the last slot, in units of the stated noise.
+  const Report& report() const { return report_; }
+  double effective_noise() const {
+    return map_.scale() * map_.scale() * posterior_.outcome.effective_noise();
+  }
 
   /// Takes new gains and activities, or returns false if the prior needs a new detector.
   bool update(const Prior& prior);
 
  private:
+  /// Writes the posterior and the report. Returns the prior that they are for.
+  const Prior& infer(const Slot& slot, const Budget& budget);
   /// Repeats the first attempt until the learnt values agree with its result.
-  Outcome learn(const Slot& slot, Report& report);
-  bool contradicts_model(const Outcome& outcome) const;
-  void decide(bool* active);
+  const Prior& learn(const Slot& slot, Effort& effort);
 
-  Context context_;
+  const Context context_;
   Prior stated_;
-  Index first_group_;
-  Layers layers_;
-  Solver solver_;
-  SlotLearner learner_;
-  std::vector<FalseAlarmTest> tests_;
-  double effective_noise_ = 1;
+  Index first_group_, first_device_;
+  SubspaceMap map_;
+  Selector selector_;
+  std::optional<SlotLearner> learner_;
+  Decider decider_;
+  Posterior posterior_;
+  Report report_;
 };
 
 }  // namespace grantfree::receiver

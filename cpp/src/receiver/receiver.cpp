@@ -5,8 +5,8 @@
 #include "kernels/denormals.hpp"
 #include "model/require.hpp"
 #include "receiver/checks.hpp"
-#include "receiver/learner.hpp"
-#include "receiver/part.hpp"
+#include "receiver/detector.hpp"
+#include "receiver/learning/across_slots.hpp"
 
 namespace grantfree {
 
@@ -14,15 +14,13 @@ using namespace receiver;
 
 namespace {
 
-/// The widest dynamic range at which the rounding of Y - F X in single precision is negligible.
-constexpr double single_range = 3e8;
-
 Pilots prepare(const Model& model, const ConstMatrixRef& pilots, const ReceiverOptions& options) {
   check_options(model, options);
   check_pilots(model, pilots);
   if (options.precision == Precision::float32) {
     Pilots single(pilots, true);
-    if (Prior(model, single, 1).dynamic_range(single.length()) < single_range) return single;
+    if (Prior(model, single, 1).dynamic_range(single.length()) < tuning::single_range)
+      return single;
   }
   return {pilots, false};
 }
@@ -50,29 +48,26 @@ class Receiver::Implementation {
   template <class Real>
   Report detect(const ConstMatrixRef& received, const DetectionBuffers<Real>& result) {
     const kernels::FlushDenormals flush;
-    if (options.time_limit) {
-      slot_.deadline =
-          Slot::Clock::now() + std::chrono::nanoseconds(std::int64_t(1e9 * *options.time_limit));
-    }
+    const Budget budget = Budget::of(options);
     load(received);
     const double unit = std::sqrt(model.noise_variance());
-    require(
-        std::is_same_v<Real, double> || (unit / most_norm_ > 1e-30 && unit / least_norm_ < 1e25),
-        "noise_variance is ", model.noise_variance(), " with pilots of norm ", least_norm_, " to ",
-        most_norm_, "; channels of that scale need double precision");
-    if (parts_.size() == 1) {
-      parts_[0]->detect(slot_, unit, result);
+    require(std::is_same_v<Real, double> || (unit / most_norm_ > tuning::least_single_unit &&
+                                             unit / least_norm_ < tuning::most_single_unit),
+            "noise_variance is ", model.noise_variance(), " with pilots of norm ", least_norm_,
+            " to ", most_norm_, "; channels of that scale need double precision");
+    if (detectors_.size() == 1) {
+      detectors_[0]->detect(slot_, budget, unit, result);
     } else {
-      team_.run([&](size_t member) {
-        for (size_t i = member; i < parts_.size(); i += team_.size()) {
-          parts_[i]->detect(slot_, unit, result);
+      team_.run([&](size_t thread) {
+        for (size_t i = thread; i < detectors_.size(); i += team_.size()) {
+          detectors_[i]->detect(slot_, budget, unit, result);
         }
       });
     }
 
-    Report report = parts_[0]->report();
-    for (const auto& part : std::span(parts_).subspan(1)) {
-      const Report& other = part->report();
+    Report report = detectors_[0]->report();
+    for (const auto& detector : std::span(detectors_).subspan(1)) {
+      const Report& other = detector->report();
       report.status = std::max(report.status, other.status);
       report.converged = report.converged && other.converged;
       report.algorithm = std::max(report.algorithm, other.algorithm);
@@ -81,7 +76,7 @@ class Receiver::Implementation {
       report.mismatch = report.mismatch || other.mismatch;
       report.noise_variance += other.noise_variance;
     }
-    report.noise_variance *= model.noise_variance() / parts_.size();
+    report.noise_variance *= model.noise_variance() / detectors_.size();
     if (learner) learn(*learner, result);
     return report;
   }
@@ -91,9 +86,13 @@ class Receiver::Implementation {
             " values; expected one for each of ", model.devices(), " devices");
     const kernels::FlushDenormals flush;
     load(received);
-    const Context context{pilots, Prior(model, pilots, 1e6), options, variant_, team_};
-    LinearMmse solver(context);
-    if (!solver.solve(slot_, active.select(context.prior.gain, 0), 1e-5, 100'000)) {
+    const Prior prior(model, pilots, tuning::bound::headroom);
+    const Context context{pilots, options, variant_, team_};
+    LinearMmse solver(context, prior.channels);
+    Eigen::VectorXd power;
+    prior.channels.weigh(active.cast<double>().array(), power);
+    if (!solver.solve(slot_, prior.noise, power, tuning::bound::tolerance,
+                      tuning::bound::iterations)) {
       throw std::runtime_error("the known-activity estimate did not converge");
     }
     Matrix<Complex> estimate = Matrix<Complex>::Zero(model.devices(), model.antennas());
@@ -112,21 +111,21 @@ class Receiver::Implementation {
  private:
   /// Changes nothing if it throws.
   void configure(const Model& replacement) {
-    const Prior prior(replacement, pilots, options.learn.noise_variance ? 100 : 1);
-    const bool widen = pilots.single() && prior.dynamic_range(pilots.length()) >= single_range;
-    const bool split = options.per_group && prior.groups.size() > 1;
-    if (parts_.empty() || split || widen || !parts_[0]->update(prior)) {
+    const Prior prior(replacement, pilots,
+                      options.learn.noise_variance ? tuning::learning_headroom : 1);
+    const bool widen =
+        pilots.single() && prior.dynamic_range(pilots.length()) >= tuning::single_range;
+    const bool split = options.per_group && prior.groups() > 1;
+    if (detectors_.empty() || split || widen || !detectors_[0]->update(prior)) {
       const Pilots next = widen ? pilots.widened() : pilots;
-      std::vector<std::unique_ptr<Part>> parts;
-      for (const Subspace& subspace : split ? split_by_group(prior, pilots.length())
-                                            : std::vector{Subspace{prior, {}, {}, 1}}) {
-        const Index group = std::ssize(parts), first = prior.groups[group].first;
-        parts.push_back(std::make_unique<Part>(
-            Context{next.slice(first, subspace.prior.devices()), subspace.prior, options, variant_,
-                    split ? alone_ : team_, !split},
-            subspace, group, first));
+      std::vector<std::unique_ptr<Detector>> detectors;
+      for (const Subspace& subspace :
+           split ? split_by_group(prior, pilots.length()) : std::vector{Subspace{prior}}) {
+        const Pilots own = next.slice(subspace.first_device, subspace.prior.devices());
+        detectors.push_back(std::make_unique<Detector>(
+            Context{own, options, variant_, split ? alone_ : team_}, subspace));
       }
-      parts_ = std::move(parts);
+      detectors_ = std::move(detectors);
       pilots = next;
     }
     model = replacement;
@@ -143,27 +142,28 @@ class Receiver::Implementation {
     });
     slot_.energy = slot_.received.flat().square().sum();
     const double snr = slot_.energy / (received.rows() * received.cols());
-    if (snr <= 1e3 * limits::snr) return;
+    if (snr <= tuning::received_margin * limits::snr) return;
     require(received.visit([](const auto& block) { return block.allFinite(); }),
             "received holds NaN or infinity; expected finite values");
     require(false, "received has ", snr, " times the power of the noise; the limit is ",
-            1e3 * limits::snr);
+            tuning::received_margin * limits::snr);
   }
 
   template <class Real>
   void learn(Learner& from, const DetectionBuffers<Real>& result) {
     const Index antennas = model.antennas();
     for (Index g = 0; g < std::ssize(model.groups()); ++g) {
-      const Part& part = *parts_[parts_.size() == 1 ? 0 : g];
-      if (part.report().status == Status::diverged) continue;
+      const Detector& detector = *detectors_[detectors_.size() == 1 ? 0 : g];
+      if (detector.report().status == Status::diverged) continue;
       for (Index n = model.first_device(g); n < model.first_device(g + 1); ++n) {
         const double p = result.probability[n];
-        if (p < 0.01) continue;
+        if (p < tuning::least_probability) continue;
         for (Index m = 0; m < antennas; ++m) {
           channel_[m] = Complex(result.posterior_mean[n * antennas + m]) / p;
         }
-        from.observe(model, g, n, p, channel_,
-                     part.effective_noise() * model.noise_variance() / std::pow(pilots.norm(n), 2));
+        from.observe(
+            model, g, n, p, channel_,
+            detector.effective_noise() * model.noise_variance() / std::pow(pilots.norm(n), 2));
       }
     }
     if (from.end_slot()) configure(from.estimate(model));
@@ -173,7 +173,7 @@ class Receiver::Implementation {
   const kernels::Variant& variant_;
   kernels::Team team_, alone_{1};
   Slot slot_;
-  std::vector<std::unique_ptr<Part>> parts_;
+  std::vector<std::unique_ptr<Detector>> detectors_;
   Vector<Complex> channel_;
 };
 

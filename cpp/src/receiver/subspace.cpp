@@ -2,60 +2,120 @@
 
 #include <cmath>
 
-#include "model/eigensolver.hpp"
+#include "model/leakage.hpp"
+#include "numerics/eigensolver.hpp"
 
 namespace grantfree::receiver {
 namespace {
 
-Prior alone(const Prior& joint, const Population& group, double scale, Matrix<Complex> factor) {
-  Prior prior(factor.size() ? factor.rows() : joint.antennas, scale * joint.gains(group));
-  prior.add_group(group.count, group.activity).factor = std::move(factor);
-  return prior;
+/// Group g with its gains times `scale`, and this factor.
+Subspace alone(const Prior& joint, Index g, double scale, Matrix<Complex> factor) {
+  const auto& group = joint.activity.groups()[g];
+  Prior prior(factor.size() ? factor.rows() : joint.antennas(),
+              scale * group.of(joint.channels.gain));
+  prior.add_group(group.count, group.activity, std::move(factor));
+  prior.noise_is_stated = false;
+  return {.prior = std::move(prior), .first_group = g, .first_device = group.first};
+}
+
+Subspace whitened(const Prior& joint, Index g, const Leakage& leakage) {
+  if (joint.channels.isotropic()) {
+    Subspace subspace = alone(joint, g, 1 / leakage.white(g), {});
+    subspace.scale = std::sqrt(leakage.white(g));
+    return subspace;
+  }
+  const Matrix<Complex> factor = joint.channels.factor(joint.channels.groups[g]);
+  const Matrix<Complex> basis = factor.colwise().normalized();
+  Eigensolver solver(basis.cols());
+  solver.compute(leakage.noise(g, Dense(basis.adjoint())).matrix());
+  const Matrix<Complex> axes = basis * solver.vectors();
+  const Eigen::VectorXd root = solver.values().cwiseMax(leakage.white(g)).cwiseSqrt();
+  const Matrix<Complex> projection = root.cwiseInverse().asDiagonal() * axes.adjoint();
+
+  // A further rotation makes the columns of the whitened factor orthogonal.
+  Matrix<Complex> modes = projection * factor;
+  solver.compute(Matrix<Complex>(modes.adjoint() * modes));
+  modes = modes * solver.vectors();
+  const double power = modes.squaredNorm() / basis.cols();
+  Subspace subspace = alone(joint, g, power, modes * (1 / std::sqrt(power)));
+  subspace.projection = projection;
+  subspace.embedding = root.asDiagonal() * axes.transpose();
+  return subspace;
 }
 
 }  // namespace
 
 std::vector<Subspace> split_by_group(const Prior& joint, Index pilot_length) {
-  const auto load = [&](const Population& group) {
-    return group.activity * joint.gains(group).sum() / pilot_length;
-  };
-  double isotropic_load = 0;
-  for (const Population& group : joint.groups) {
-    isotropic_load += group.isotropic() ? load(group) : 0;
+  std::vector<Leakage::Source> sources;
+  for (Index g = 0; const GroupChannels& group : joint.channels.groups) {
+    sources.push_back({joint.mean_power(g++) / pilot_length,
+                       group.isotropic() ? Dense() : Dense(group.factor.adjoint())});
   }
-
+  const Leakage leakage(std::move(sources));
   std::vector<Subspace> subspaces;
-  const bool isotropic = joint.isotropic();
-  for (const Population& group : joint.groups) {
-    const double white =
-        joint.noise + std::max(0.0, isotropic_load - (group.isotropic() ? load(group) : 0));
-    if (isotropic) {
-      subspaces.push_back({alone(joint, group, 1 / white, {}), {}, {}, std::sqrt(white)});
-      continue;
-    }
-    const Matrix<Complex> factor = joint.factor(group), basis = factor.colwise().normalized();
-    const Index rank = basis.cols();
-    Matrix<Complex> leak = Matrix<Complex>::Zero(rank, rank);
-    for (const Population& other : joint.groups) {
-      if (&other == &group || other.isotropic()) continue;
-      const Matrix<Complex> overlap = basis.adjoint() * other.factor;
-      leak += load(other) * overlap * overlap.adjoint();
-    }
-    Eigensolver solver(rank);
-    solver.compute(leak);
-    const Matrix<Complex> axes = basis * solver.vectors();
-    const Eigen::VectorXd root = (solver.values().array().max(0.0) + white).sqrt();
-    const Matrix<Complex> projection = root.cwiseInverse().asDiagonal() * axes.adjoint();
-
-    // A further rotation makes the columns of the whitened factor orthogonal.
-    Matrix<Complex> whitened = projection * factor;
-    solver.compute(Matrix<Complex>(whitened.adjoint() * whitened));
-    whitened = whitened * solver.vectors();
-    const double power = whitened.squaredNorm() / rank;
-    subspaces.push_back({alone(joint, group, power, whitened * (1 / std::sqrt(power))), projection,
-                         root.asDiagonal() * axes.transpose(), 1});
-  }
+  subspaces.reserve(joint.groups());
+  for (Index g = 0; g < joint.groups(); ++g) subspaces.push_back(whitened(joint, g, leakage));
   return subspaces;
 }
+
+SubspaceMap::SubspaceMap(const Context& context, const Subspace& subspace)
+    : pilots_(context.pilots),
+      algebra_(context.algebra<double>()),
+      antennas_(std::max(subspace.prior.antennas(), subspace.projection.cols())),
+      scale_(subspace.scale),
+      projection_(subspace.projection.rows(), subspace.projection.cols()),
+      embedding_(projection_.height(), projection_.width()),
+      coordinates_(1, projection_.height()),
+      channel_(1, projection_.width()) {
+  projection_.matrix() = subspace.projection;
+  embedding_.matrix() = subspace.embedding;
+  if (projection_.height() > 0 || scale_ != 1)
+    projected_.emplace(subspace.prior.antennas(), pilots_.length());
+}
+
+const Slot& SubspaceMap::project(const Slot& slot) {
+  if (!projected_) return slot;
+  const Panel<double>& own = projected_->received;
+  if (projection_.height() > 0) {
+    algebra_.multiply({.a = projection_, .b = slot.received, .c = own});
+  } else {
+    own.flat() = slot.received.flat() / scale_;
+  }
+  projected_->energy = own.flat().square().sum();
+  return *projected_;
+}
+
+template <class Real>
+void SubspaceMap::embed(const Posterior& posterior, double unit,
+                        const DetectionBuffers<Real>& result) {
+  for (std::complex<Real>* matrix : {result.channels, result.posterior_mean}) {
+    std::fill_n(reinterpret_cast<Real*>(matrix), 2 * pilots_.devices() * antennas_, Real(0));
+  }
+  const auto write = [&](Index n, const auto* row) {
+    const auto write_scaled = [&](double factor, std::complex<Real>* matrix) {
+      std::transform(row, row + antennas_, matrix + n * antennas_,
+                     [&](Complex value) { return std::complex<Real>(factor * value); });
+    };
+    const double scale = unit * scale_ / pilots_.norm(n);
+    write_scaled(scale * result.probability[n], result.posterior_mean);
+    if (result.active[n]) write_scaled(scale, result.channels);
+  };
+  const auto write_all = [&](const auto& channels) {
+    for (Index n = 0; n < channels.height(); ++n) {
+      if (!result.active[n] && result.probability[n] < tuning::least_reported) continue;
+      if (projection_.height() == 0) {
+        write(n, channels[n]);
+        continue;
+      }
+      std::copy_n(channels[n], channels.width(), coordinates_[0]);
+      algebra_.multiply({.a = coordinates_, .b = embedding_, .c = channel_});
+      write(n, channel_[0]);
+    }
+  };
+  if (posterior.has_channels()) std::visit(write_all, posterior.channels);
+}
+
+template void SubspaceMap::embed(const Posterior&, double, const DetectionBuffers<float>&);
+template void SubspaceMap::embed(const Posterior&, double, const DetectionBuffers<double>&);
 
 }  // namespace grantfree::receiver

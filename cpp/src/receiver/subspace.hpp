@@ -1,18 +1,46 @@
 #pragma once
 
-#include "receiver/prior.hpp"
+#include <optional>
+
+#include "receiver/posterior.hpp"
+#include "receiver/slot.hpp"
 
 namespace grantfree::receiver {
 
-/// The problem of one group alone. With U an orthonormal basis of its modes, and L L^H the noise
-/// plus the other groups' mean power within U, L^-1 U^H turns antennas into coordinates with unit
-/// noise, and U L turns them back.
+/// Devices that are processed together, and their coordinates. For one group alone, with U an
+/// orthonormal basis of its modes and L L^H the noise plus the other groups' mean power within U,
+/// L^-1 U^H turns antennas into coordinates with unit noise, and U L turns them back.
 struct Subspace {
   Prior prior;
-  Matrix<Complex> projection, embedding;  ///< L^-1 U^H and (U L)^T; empty if L is `scale` times I.
+  Index first_group = 0, first_device = 0;
+  Matrix<Complex> projection{},
+      embedding{};  ///< L^-1 U^H and (U L)^T; empty if L is `scale` times I.
   double scale = 1;
 };
 
 std::vector<Subspace> split_by_group(const Prior& joint, Index pilot_length);
+
+/// Takes slots into a subspace, and channels back to the antennas and the caller's units.
+class SubspaceMap {
+ public:
+  SubspaceMap(const Context& context, const Subspace& subspace);
+
+  const Slot& project(const Slot& slot);
+  /// Writes the channels and posterior means of `result`, which has its decisions. `unit` is the
+  /// stated noise amplitude.
+  template <class Real>
+  void embed(const Posterior& posterior, double unit, const DetectionBuffers<Real>& result);
+
+  Index antennas() const { return antennas_; }
+  double scale() const { return scale_; }
+
+ private:
+  const Pilots& pilots_;
+  Algebra<double> algebra_;
+  Index antennas_;
+  double scale_;
+  Panel<double> projection_, embedding_, coordinates_, channel_;
+  std::optional<Slot> projected_;
+};
 
 }  // namespace grantfree::receiver

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "grantfree/prediction.hpp"
+#include "numerics/dense.hpp"
 #include "theory/decoupled.hpp"
-#include "theory/dense.hpp"
 
 namespace grantfree {
 
@@ -13,17 +13,17 @@ namespace grantfree {
 using Flat = Eigen::VectorXd;
 
 /// A group within a block.
-struct Member {
-  Index group;
-  Population population;
+struct BlockGroup {
+  Index index;  ///< In the model.
+  GainRule gains;
   Dense basis;  ///< The adjoint of that in GroupPrediction, before the rotation into modes.
 };
 
-/// A member at some noise covariance.
+/// A group at some noise covariance.
 struct Modes {
   Eigen::ArrayXd snr, multiplicity;  ///< At gain 1.
   Response response;
-  Dense rotation;    ///< From the member's basis to the modes; empty for the identity.
+  Dense rotation;    ///< From the group's basis to the modes; empty for the identity.
   Dense directions;  ///< Of the modes in the whitened space; empty for its axes.
 };
 
@@ -34,11 +34,11 @@ struct Point {
   Flat next(double pilot_length) const { return thermal + error / pilot_length; }
   /// Times the number of devices.
   double free_entropy(double pilot_length) const;
-  /// The log of each member's total SNR: the coordinates by which points are told apart.
+  /// The log of each group's total SNR: the coordinates by which points are told apart.
   Eigen::ArrayXd levels() const;
 
   Dense whitener;  ///< Z, upper triangular, in a dense block. A diagonal one has S^-1 in `thermal`.
-  std::vector<Modes> members;
+  std::vector<Modes> groups;
   Flat thermal, error;  ///< The receiver's own noise, and the errors of all devices.
   double penalty = 0;   ///< log det S + tr S^-1 - dimensions.
 };
@@ -49,7 +49,7 @@ class Block {
  public:
   virtual ~Block() = default;
 
-  const std::vector<Member>& members() const { return members_; }
+  const std::vector<BlockGroup>& groups() const { return groups_; }
   const Flat& identity() const { return identity_; }
   /// Whether the noise covariance is a single number.
   bool scalar() const { return identity_.size() == 1; }
@@ -64,8 +64,8 @@ class Block {
   /// About the largest absolute eigenvalue.
   virtual double radius(const Flat& matrix) const = 0;
 
-  /// A member's error, not whitened; before anything is known if `modes` is null.
-  virtual Flat error(std::size_t member, const Modes* modes) const = 0;
+  /// A group's error, not whitened; before anything is known if `modes` is null.
+  virtual Flat error(std::size_t group, const Modes* modes) const = 0;
 
   /// Where AMP starts, above every fixed point.
   Point uninformed(double pilot_length) const;
@@ -73,11 +73,11 @@ class Block {
   Point informed() const { return at(identity_); }
 
  protected:
-  Block(std::vector<Member> members, Flat identity)
-      : members_(std::move(members)), identity_(std::move(identity)) {}
+  Block(std::vector<BlockGroup> groups, Flat identity)
+      : groups_(std::move(groups)), identity_(std::move(identity)) {}
 
  private:
-  std::vector<Member> members_;
+  std::vector<BlockGroup> groups_;
   Flat identity_;
 };
 
@@ -85,11 +85,11 @@ using Blocks = std::vector<std::unique_ptr<Block>>;
 
 /// For covariances with common eigenvectors, whose eigenvalues over the noise variance are the
 /// columns of `strengths`. Each row stands for `multiplicity` dimensions.
-std::unique_ptr<Block> diagonal_block(std::vector<Member> members, Eigen::ArrayXXd strengths,
+std::unique_ptr<Block> diagonal_block(std::vector<BlockGroup> groups, Eigen::ArrayXXd strengths,
                                       const Eigen::ArrayXd& multiplicity);
 
-/// For any covariances: `factors` holds each member's basis in the block's coordinates.
-std::unique_ptr<Block> dense_block(std::vector<Member> members, std::vector<Dense> factors);
+/// For any covariances: `factors` holds each group's basis in the block's coordinates.
+std::unique_ptr<Block> dense_block(std::vector<BlockGroup> groups, std::vector<Dense> factors);
 
 /// The smallest and simplest blocks that the model allows.
 Blocks partition(const Model& model, const PredictionOptions& options = {});

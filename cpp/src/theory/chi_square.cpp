@@ -3,7 +3,7 @@
 #include <cmath>
 #include <vector>
 
-#include "model/gamma_sum.hpp"
+#include "numerics/gamma_sum.hpp"
 #include "theory/arguments.hpp"
 
 namespace grantfree {

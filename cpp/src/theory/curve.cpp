@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "model/roots.hpp"
+#include "numerics/roots.hpp"
 
 namespace grantfree {
 namespace {
@@ -12,8 +12,8 @@ using Eigen::ArrayXd;
 
 Array3d device_sums(double activity, const ArrayXd& multiplicity, double log_snr) {
   const double snr = std::exp(log_snr), dimensions = multiplicity[0];
-  const Response response(Population(1, activity, Vector<double>::Ones(1)),
-                          ArrayXd::Constant(1, snr), multiplicity);
+  const Response response(GainRule(1, activity, Vector<double>::Ones(1)), ArrayXd::Constant(1, snr),
+                          multiplicity);
   const double load = snr * response.error[0];
   return {load, response.direct(0, 0) + dimensions * response.shared(0, 0) - load,
           response.information / dimensions};
@@ -28,20 +28,20 @@ Array3d LoadTable::Pieces::operator()(double x) {
 
 LoadTable::LoadTable(const Block& block) {
   const Point unit = block.informed();
-  for (std::size_t m = 0; m < unit.members.size(); ++m) {
-    const Population& population = block.members()[m].population;
-    const double strength = unit.members[m].snr[0], activity = population.activity;
-    if (population.energy() * strength == 0) continue;
-    energy_ += population.energy() * strength;
+  for (std::size_t m = 0; m < unit.groups.size(); ++m) {
+    const GainRule& gains = block.groups()[m].gains;
+    const double strength = unit.groups[m].snr[0], activity = gains.activity;
+    if (gains.energy() * strength == 0) continue;
+    energy_ += gains.energy() * strength;
 
-    const auto function = [activity, multiplicity = unit.members[m].multiplicity](double log_snr) {
+    const auto function = [activity, multiplicity = unit.groups[m].multiplicity](double log_snr) {
       return device_sums(activity, multiplicity, log_snr);
     };
     Pieces& device = device_by_activity_
                          .try_emplace(activity, Pieces{function, grantfree::smooth_range(activity)})
                          .first->second;
     total_.width = std::min(total_.width, device.width);
-    for (const auto [gain, devices] : population.nodes) {
+    for (const auto [gain, devices] : gains.nodes) {
       terms_.push_back({&device, std::log(gain) + std::log(strength), devices});
       largest_snr_ = std::max(largest_snr_, gain * strength);
     }

@@ -3,8 +3,8 @@
 #include <functional>
 #include <map>
 
+#include "numerics/chebyshev.hpp"
 #include "theory/block.hpp"
-#include "theory/chebyshev.hpp"
 
 namespace grantfree {
 

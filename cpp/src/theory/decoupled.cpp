@@ -3,8 +3,8 @@
 #include <stdexcept>
 
 #include "grantfree/prediction.hpp"
-#include "model/contour.hpp"
-#include "model/roots.hpp"
+#include "numerics/contour.hpp"
+#include "numerics/roots.hpp"
 #include "theory/arguments.hpp"
 
 namespace grantfree {
@@ -109,17 +109,17 @@ double activity_information(const Moments& moments, double activity, double squa
 
 }  // namespace
 
-Response::Response(const Population& population, const ArrayXd& snr, const ArrayXd& multiplicity)
-    : information(population.revealed_information),
+Response::Response(const GainRule& gains, const ArrayXd& snr, const ArrayXd& multiplicity)
+    : information(gains.revealed_information),
       error(ArrayXd::Zero(snr.size())),
       direct(Eigen::MatrixXd::Zero(snr.size(), snr.size())),
       shared(direct) {
-  const double activity = population.activity;
+  const double activity = gains.activity;
   if (activity == 0) return;
   Moments moments(multiplicity);
   const ArrayXd &first = moments.first, &second = moments.second;
   ArrayXd lambda, weight;
-  for (const auto [gain, devices] : population.nodes) {
+  for (const auto [gain, devices] : gains.nodes) {
     lambda = gain * snr;
     weight = lambda / (1 + lambda);
     moments.compute(lambda, activity);
@@ -146,7 +146,7 @@ DecoupledChannel decoupled_channel(const Vector<double>& snr, double activity) {
   require_count("the size of snr", snr.size(), limits::antennas);
   require_within("activity", activity, 0, 1);
   for (const double value : snr) require_within("a value of snr", value, 0, 1e30);
-  const Response response(Population(1, activity, Vector<double>::Ones(1)), snr,
+  const Response response(GainRule(1, activity, Vector<double>::Ones(1)), snr,
                           ArrayXd::Ones(snr.size()));
   return {response.information, response.error * snr.array()};
 }

@@ -1,13 +1,12 @@
 #pragma once
 
-#include "theory/population.hpp"
+#include "theory/gain_rule.hpp"
 
 namespace grantfree {
 
-/// Sums over a population whose devices each see modes of SNR gain * snr[i] in unit white noise.
+/// Sums over a group whose devices each see modes of SNR gain * snr[i] in unit white noise.
 struct Response {
-  Response(const Population& population, const Eigen::ArrayXd& snr,
-           const Eigen::ArrayXd& multiplicity);
+  Response(const GainRule& gains, const Eigen::ArrayXd& snr, const Eigen::ArrayXd& multiplicity);
 
   double information;  ///< Nats.
   Eigen::ArrayXd

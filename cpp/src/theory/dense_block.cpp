@@ -7,8 +7,8 @@ using Eigen::ArrayXd;
 
 class DenseBlock final : public Block {
  public:
-  DenseBlock(std::vector<Member> members, std::vector<Dense> factors)
-      : Block(std::move(members), flatten(Dense::identity(factors[0].cols()))),
+  DenseBlock(std::vector<BlockGroup> groups, std::vector<Dense> factors)
+      : Block(std::move(groups), flatten(Dense::identity(factors[0].cols()))),
         size_(factors[0].cols()),
         factors_(std::move(factors)) {}
 
@@ -23,7 +23,7 @@ class DenseBlock final : public Block {
 
   Flat derivative(const Point& point, const Flat& flat_change) const override {
     const Dense change = unflatten(flat_change, size_), total(size_, size_);
-    for (const Modes& modes : point.members) {
+    for (const Modes& modes : point.groups) {
       // Modes far below the noise do not respond to it, and many modes of a real array are such.
       const Response& response = modes.response;
       Index rank = modes.snr.size();
@@ -52,10 +52,10 @@ class DenseBlock final : public Block {
     return estimate;
   }
 
-  Flat error(std::size_t member, const Modes* modes) const override {
-    const Dense& factor = factors_[member];
+  Flat error(std::size_t group, const Modes* modes) const override {
+    const Dense& factor = factors_[group];
     if (modes == nullptr) {
-      return members()[member].population.energy() * flatten(inner(factor, factor));
+      return groups()[group].gains.energy() * flatten(inner(factor, factor));
     }
     const Dense rotated = inner(modes->rotation, factor);
     return flatten(inner(rotated, rotated.scaled(modes->response.error)));
@@ -65,14 +65,14 @@ class DenseBlock final : public Block {
   Point evaluate(const Dense& whitener) const {
     Point point;
     const Dense error(size_, size_);
-    point.members.reserve(factors_.size());
+    point.groups.reserve(factors_.size());
     for (std::size_t m = 0; m < factors_.size(); ++m) {
       const auto [rotation, directions, snr] =
           singular_modes(product(factors_[m], whitener, Shape::upper_triangular));
       const ArrayXd once = ArrayXd::Ones(snr.size());
-      Response response(members()[m].population, snr, once);
+      Response response(groups()[m].gains, snr, once);
       error.add_inner(directions, directions.scaled(snr * response.error));
-      point.members.push_back({snr, once, std::move(response), rotation, directions});
+      point.groups.push_back({snr, once, std::move(response), rotation, directions});
     }
     point.whitener = whitener;
     point.error = flatten(error);
@@ -91,8 +91,8 @@ class DenseBlock final : public Block {
 
 }  // namespace
 
-std::unique_ptr<Block> dense_block(std::vector<Member> members, std::vector<Dense> factors) {
-  return std::make_unique<DenseBlock>(std::move(members), std::move(factors));
+std::unique_ptr<Block> dense_block(std::vector<BlockGroup> groups, std::vector<Dense> factors) {
+  return std::make_unique<DenseBlock>(std::move(groups), std::move(factors));
 }
 
 }  // namespace grantfree

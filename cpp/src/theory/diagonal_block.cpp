@@ -9,8 +9,9 @@ using Eigen::ArrayXd;
 /// a single one for isotropic groups. A Flat holds the diagonal times the root of the multiplicity.
 class DiagonalBlock final : public Block {
  public:
-  DiagonalBlock(std::vector<Member> members, Eigen::ArrayXXd strengths, const ArrayXd& multiplicity)
-      : Block(std::move(members), multiplicity.sqrt()),
+  DiagonalBlock(std::vector<BlockGroup> groups, Eigen::ArrayXXd strengths,
+                const ArrayXd& multiplicity)
+      : Block(std::move(groups), multiplicity.sqrt()),
         strengths_(std::move(strengths)),
         multiplicity_(multiplicity) {}
 
@@ -23,7 +24,7 @@ class DiagonalBlock final : public Block {
   Flat derivative(const Point& point, const Flat& change) const override {
     Flat total = Flat::Zero(change.size());
     const Flat traces = root() * change.array();
-    for (const Modes& modes : point.members) {
+    for (const Modes& modes : point.groups) {
       total += modes.response.direct.diagonal().cwiseProduct(change) +
                identity().cwiseProduct(modes.response.shared * traces);
     }
@@ -34,9 +35,9 @@ class DiagonalBlock final : public Block {
     return (matrix.array() / root()).abs().maxCoeff();
   }
 
-  Flat error(std::size_t member, const Modes* modes) const override {
-    const ArrayXd strength = root() * strengths_.col(member);
-    if (modes == nullptr) return members()[member].population.energy() * strength;
+  Flat error(std::size_t group, const Modes* modes) const override {
+    const ArrayXd strength = root() * strengths_.col(group);
+    if (modes == nullptr) return groups()[group].gains.energy() * strength;
     return modes->response.error * strength;
   }
 
@@ -48,12 +49,12 @@ class DiagonalBlock final : public Block {
     point.thermal = root() * precision;
     point.error = Flat::Zero(precision.size());
     point.penalty = (multiplicity_ * (precision - 1 - precision.log())).sum();
-    point.members.reserve(members().size());
-    for (const Member& member : members()) {
-      const ArrayXd snr = strengths_.col(std::ssize(point.members)) * precision;
-      Response response(member.population, snr, multiplicity_);
+    point.groups.reserve(groups().size());
+    for (const BlockGroup& group : groups()) {
+      const ArrayXd snr = strengths_.col(std::ssize(point.groups)) * precision;
+      Response response(group.gains, snr, multiplicity_);
       point.error.array() += root() * snr * response.error;
-      point.members.push_back({snr, multiplicity_, std::move(response), {}, {}});
+      point.groups.push_back({snr, multiplicity_, std::move(response), {}, {}});
     }
     return point;
   }
@@ -64,9 +65,9 @@ class DiagonalBlock final : public Block {
 
 }  // namespace
 
-std::unique_ptr<Block> diagonal_block(std::vector<Member> members, Eigen::ArrayXXd strengths,
+std::unique_ptr<Block> diagonal_block(std::vector<BlockGroup> groups, Eigen::ArrayXXd strengths,
                                       const ArrayXd& multiplicity) {
-  return std::make_unique<DiagonalBlock>(std::move(members), std::move(strengths), multiplicity);
+  return std::make_unique<DiagonalBlock>(std::move(groups), std::move(strengths), multiplicity);
 }
 
 }  // namespace grantfree

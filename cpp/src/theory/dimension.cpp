@@ -141,8 +141,11 @@ class Search {
     if (whole()) reason.precision(10);
     reason << limit.value;
     reason.precision(whole() || !result.meets() ? 4 : 8);
-    reason << ", group " << limit.group << " has " << limit.name << " " << limit.figure
-           << " against the target " << limit.target;
+    reason << ", group " << limit.group;
+    if (const std::string& name = model_.groups()[limit.group].name; !name.empty())
+      reason << " (" << name << ")";
+    reason << " has " << limit.name << " " << limit.figure << " against the target "
+           << limit.target;
     if (!result.meets()) reason << "; " << obstacle(result);
     reason << ".";
     return {result.meets(),   result.value,

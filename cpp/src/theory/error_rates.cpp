@@ -4,10 +4,10 @@
 #include <numeric>
 
 #include "grantfree/prediction.hpp"
-#include "model/gamma_sum.hpp"
-#include "model/roots.hpp"
+#include "numerics/chebyshev.hpp"
+#include "numerics/gamma_sum.hpp"
+#include "numerics/roots.hpp"
 #include "theory/arguments.hpp"
-#include "theory/chebyshev.hpp"
 
 namespace grantfree {
 namespace {
@@ -64,6 +64,14 @@ class GainSweep {
     return values;
   }
 
+  /// For a function that gives the log of a ratio of at most 1.
+  Vector<double> from_logs(const Function& function) {
+    // The floor is below every double, and keeps a ratio of zero smooth.
+    const Vector<double> logs =
+        (*this)([&](double gain) { return std::max(function(gain), -800.0); });
+    return logs.unaryExpr([](double value) { return std::exp(std::min(value, 0.0)); });
+  }
+
  private:
   void fill(const Function& function, std::span<Index> devices, Vector<double>& values) const {
     double low = infinity, high = -infinity;
@@ -115,6 +123,13 @@ class Rates {
     return sweep_([&](double gain) { return statistic_.threshold(gain, false_alarm); });
   }
 
+  Vector<double> missed_detection_at(double false_alarm) {
+    require_within("false_alarm", false_alarm, 0, 1);
+    return sweep_.from_logs([&](double gain) {
+      return statistic_.log_missed_detection(gain, statistic_.threshold(gain, false_alarm));
+    });
+  }
+
   /// Lies between the thresholds at which each device by itself meets the target.
   double common_threshold(double target) {
     const Vector<double> own = thresholds(target);
@@ -144,10 +159,7 @@ class Rates {
                                GroupPrediction::Threshold given) {
     const double threshold = given.value_or(least_error_);
     require(!std::isnan(threshold), "threshold is nan; expected a number");
-    // The floor is below every double, and keeps a rate of zero smooth.
-    const Vector<double> logs = sweep_(
-        [&](double gain) { return std::max((statistic_.*log_rate)(gain, threshold), -800.0); });
-    return logs.unaryExpr([](double value) { return std::exp(std::min(value, 0.0)); });
+    return sweep_.from_logs([&](double gain) { return (statistic_.*log_rate)(gain, threshold); });
   }
 
   double least_error_;
@@ -175,6 +187,19 @@ double GroupPrediction::least_error_threshold() const {
 
 double GroupPrediction::threshold_for(double false_alarm) const {
   return Rates(*this).common_threshold(false_alarm);
+}
+
+double GroupPrediction::missed_detection_at(double false_alarm) const {
+  return Rates(*this).missed_detection_at(false_alarm).mean();
+}
+
+Vector<double> GroupPrediction::nmse_per_device() const {
+  GroupPrediction one = device(0);
+  const auto log_nmse = [&](double own) {
+    one.gain[0] = own;
+    return std::log(one.device(0).nmse);
+  };
+  return per_device(GainSweep(gain).from_logs(log_nmse), devices);
 }
 
 Roc GroupPrediction::roc(const Vector<double>& false_alarms) const {

@@ -2,6 +2,7 @@
 #include <limits>
 #include <numeric>
 
+#include "model/leakage.hpp"
 #include "theory/arguments.hpp"
 #include "theory/block.hpp"
 
@@ -40,22 +41,16 @@ class Partition {
   }
 
   Blocks per_group() const {
-    // Sums from both ends, because taking a strong group out of a total would lose the weak ones.
-    const Index count = std::ssize(all_);
-    std::vector<Member> members;
-    ArrayXd leak(count), before = ArrayXd::Zero(count), after = before;
+    std::vector<BlockGroup> parts;
+    std::vector<Leakage::Source> sources;
     for (const Index g : all_) {
-      members.push_back(member(g, Dense(0, model_.antennas())));
-      leak[g] = members[g].population.energy() / model_.noise_variance() / model_.pilot_length();
+      parts.push_back(block_group(g, Dense(0, model_.antennas())));
+      sources.push_back({parts[g].gains.energy() / model_.noise_variance() / model_.pilot_length(),
+                         isotropic(g) ? Dense() : factors_[g]});
     }
-    for (Index g = 1; g < count; ++g) {
-      before[g] = before[g - 1] + (isotropic(g - 1) ? leak[g - 1] : 0);
-      after[count - 1 - g] = after[count - g] + (isotropic(count - g) ? leak[count - g] : 0);
-    }
+    const Leakage leakage(std::move(sources));
     Blocks blocks;
-    for (const Index g : all_) {
-      blocks.push_back(alone(std::move(members[g]), 1 + before[g] + after[g], leak));
-    }
+    for (BlockGroup& part : parts) blocks.push_back(alone(std::move(part), leakage));
     return blocks;
   }
 
@@ -73,11 +68,11 @@ class Partition {
 
   Index rank(Index g) const { return isotropic(g) ? model_.antennas() : model_.factor(g).cols(); }
 
-  Member member(Index g, const Dense& basis) const {
+  BlockGroup block_group(Index g, const Dense& basis) const {
     const Group& group = model_.groups()[g];
-    Member member{g, Population(group.devices, group.activity, group.gain), basis};
-    if (options_.many_antennas) member.population.reveal_activity();
-    return member;
+    BlockGroup result{g, GainRule(group.devices, group.activity, group.gain), basis};
+    if (options_.many_antennas) result.gains.reveal_activity();
+    return result;
   }
 
   /// Whether the product of two covariances is more than rounding.
@@ -157,63 +152,58 @@ class Partition {
     ArrayXd multiplicity = ArrayXd::Ones(size + (rest > 0 && (size == 0 || any_isotropic(groups))));
     multiplicity.tail(multiplicity.size() - size) = rest;
     Eigen::ArrayXXd strengths = Eigen::ArrayXXd::Zero(multiplicity.size(), std::ssize(groups));
-    std::vector<Member> members;
+    std::vector<BlockGroup> parts;
     for (const Index g : groups) {
-      const ArrayXd& spectrum = spectra[members.size()];
-      auto strength = strengths.col(std::ssize(members));
+      const ArrayXd& spectrum = spectra[parts.size()];
+      auto strength = strengths.col(std::ssize(parts));
       strength.head(spectrum.size()) = spectrum;
       if (isotropic(g)) strength = 1;
       const Dense basis = isotropic(g) ? span : Dense(strength.size(), span.cols());
       if (!isotropic(g)) basis.top(size).matrix() = span.scaled(strength.sqrt()).matrix();
-      members.push_back(member(g, basis));
+      parts.push_back(block_group(g, basis));
     }
-    return diagonal_block(std::move(members), strengths / model_.noise_variance(), multiplicity);
+    return diagonal_block(std::move(parts), strengths / model_.noise_variance(), multiplicity);
   }
 
   /// In the coordinates of `span`, or of the antennas if that is empty.
   std::unique_ptr<Block> as_dense(const Indices& groups, const Dense& span) const {
     const double unit = 1 / std::sqrt(model_.noise_variance());
-    std::vector<Member> members;
+    std::vector<BlockGroup> parts;
     std::vector<Dense> factors;
     for (const Index g : groups) {
-      members.push_back(member(g, factors_[g]));
+      parts.push_back(block_group(g, factors_[g]));
       const Dense local = span.rows() == 0 ? factors_[g] : outer(factors_[g], span);
       factors.push_back(local.scaled(ArrayXd::Constant(local.rows(), unit)));
     }
-    return dense_block(std::move(members), std::move(factors));
+    return dense_block(std::move(parts), std::move(factors));
   }
 
-  /// One group in its dominant subspace, against the noise `white` plus each correlated group's
-  /// covariance times its `leak`. Modes outside the subspace have no SNR, and keep all their error.
-  std::unique_ptr<Block> alone(Member member, double white, const ArrayXd& leak) const {
+  /// One group in its dominant subspace, with the others as noise.
+  /// Modes outside the subspace have no SNR, and keep all their error.
+  std::unique_ptr<Block> alone(BlockGroup group, const Leakage& leakage) const {
     if (model_.isotropic()) {
-      return diagonal_block({std::move(member)},
-                            ArrayXd::Constant(1, 1 / (white * model_.noise_variance())),
-                            ArrayXd::Constant(1, model_.antennas()));
+      return diagonal_block(
+          {std::move(group)},
+          ArrayXd::Constant(1, 1 / (leakage.white(group.index) * model_.noise_variance())),
+          ArrayXd::Constant(1, model_.antennas()));
     }
-    const Dense& factor = factors_[member.group];
+    const Dense& factor = factors_[group.index];
     const ArrayXd energies = factor.row_energies();
     Index rank = energies.size();
-    const double spare = isotropic(member.group) ? 0 : 1 - options_.subspace_energy;
+    const double spare = isotropic(group.index) ? 0 : 1 - options_.subspace_energy;
     while (rank > 1 && energies.tail(energies.size() - rank + 1).sum() < spare * energies.sum()) {
       --rank;
     }
     const Dense kept = factor.top(rank), subspace = kept.scaled((energies + tiny).rsqrt());
 
-    const Dense noise(rank, rank);
-    noise.matrix().diagonal().setConstant(white);
-    for (const Index other : all_) {
-      if (other == member.group || isotropic(other)) continue;
-      const Dense seen = outer(factors_[other], subspace);
-      noise.add_inner(seen, seen.scaled(ArrayXd::Constant(seen.rows(), leak[other])));
-    }
+    const Dense noise = leakage.noise(group.index, subspace);
     const auto [rotation, directions, snr] =
         singular_modes(whitener_of(noise).scaled(energies.sqrt()));
-    member.basis = factor.scaled(ArrayXd::Ones(factor.rows()));
-    member.basis.top(rank).matrix() = inner(rotation, kept).matrix();
+    group.basis = factor.scaled(ArrayXd::Ones(factor.rows()));
+    group.basis.top(rank).matrix() = inner(rotation, kept).matrix();
     ArrayXd strength = ArrayXd::Zero(energies.size());
     strength.head(rank) = snr / model_.noise_variance();
-    return diagonal_block({std::move(member)}, strength, ArrayXd::Ones(strength.size()));
+    return diagonal_block({std::move(group)}, strength, ArrayXd::Ones(strength.size()));
   }
 
   const Model& model_;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "model/eigensolver.hpp"
+#include "numerics/eigensolver.hpp"
 #include "theory/arguments.hpp"
 #include "theory/report.hpp"
 #include "theory/search.hpp"
@@ -83,10 +83,10 @@ Trajectory state_evolution(const Model& model, Index iterations, bool informed,
   path.limit = report(model, blocks, limits);
   double noise = model.noise_variance();
   for (const auto& block : blocks) {
-    for (const Member& member : block->members()) {
-      const bool isotropic = model.groups()[member.group].isotropic();
-      const double power = isotropic ? 1 : member.basis.row_energies().sum() / model.antennas();
-      if (!informed) noise += member.population.energy() * power / length;
+    for (const BlockGroup& group : block->groups()) {
+      const bool isotropic = model.groups()[group.index].isotropic();
+      const double power = isotropic ? 1 : group.basis.row_energies().sum() / model.antennas();
+      if (!informed) noise += group.gains.energy() * power / length;
     }
   }
   Matrix<double> rows(iterations, 3 + groups);

@@ -26,20 +26,20 @@ void add_covariance(const GroupPrediction& group, const ArrayXd& variances,
 
 /// Fills in the errors of a group whose devices and modes are set. Returns the traces of the error
 /// and of the signal's covariance, summed over the devices.
-std::pair<double, double> score(GroupPrediction& group, const Population& population,
+std::pair<double, double> score(GroupPrediction& group, const GainRule& gains,
                                 const Response& response) {
   group.mode_error = response.error / group.devices;
   group.mode_channel_error.setZero(group.snr.size());
   // The many-antenna limit has dropped the silent devices.
-  const double share = group.activity > 0 ? population.activity / group.activity : 1;
-  for (const auto [gain, devices] : population.nodes) {
+  const double share = group.activity > 0 ? gains.activity / group.activity : 1;
+  for (const auto [gain, devices] : gains.nodes) {
     group.mode_channel_error.array() +=
         share * devices / group.devices * gain / (1 + gain * group.snr.array());
   }
   ArrayXd energies = group.multiplicity;
   energies.head(group.basis.cols()) = group.basis.colwise().squaredNorm().transpose();
   const double error = (energies * response.error).sum();
-  const double energy = population.energy() * energies.sum();
+  const double energy = gains.energy() * energies.sum();
   group.nmse = ratio(error, energy);
   group.channel_nmse = ratio((energies * group.mode_channel_error.array()).sum(),
                              group.gain.mean() * energies.sum());
@@ -61,20 +61,20 @@ Prediction report(const Model& model, const Blocks& blocks,
     prediction.free_entropy += solution.free_entropy() / model.devices();
     prediction.converged = prediction.converged && solution.converged();
     prediction.uncertainty = std::max(prediction.uncertainty, solution.uncertainty);
-    for (std::size_t m = 0; m < solution.point.members.size(); ++m) {
-      const Member& member = blocks[b]->members()[m];
-      const Modes& modes = solution.point.members[m];
-      const Group& source = model.groups()[member.group];
-      GroupPrediction& group = prediction.groups[member.group];
+    for (std::size_t m = 0; m < solution.point.groups.size(); ++m) {
+      const BlockGroup& solved = blocks[b]->groups()[m];
+      const Modes& modes = solution.point.groups[m];
+      const Group& source = model.groups()[solved.index];
+      GroupPrediction& group = prediction.groups[solved.index];
       group.devices = source.devices;
       group.activity = source.activity;
       group.gain = source.gain;
       group.snr = modes.snr;
       group.multiplicity = modes.multiplicity;
       const Dense basis =
-          modes.rotation.rows() > 0 ? inner(modes.rotation, member.basis) : member.basis;
+          modes.rotation.rows() > 0 ? inner(modes.rotation, solved.basis) : solved.basis;
       group.basis = basis.matrix().adjoint();
-      const auto [error, energy] = score(group, member.population, modes.response);
+      const auto [error, energy] = score(group, solved.gains, modes.response);
       total_error += error;
       total_energy += energy;
     }
@@ -115,8 +115,8 @@ GroupPrediction GroupPrediction::device(Index device) const {
   one.snr = snr;
   one.multiplicity = multiplicity;
   one.basis = basis;
-  const Population population(1, activity, one.gain);
-  score(one, population, Response(population, snr, multiplicity));
+  const GainRule gains(1, activity, one.gain);
+  score(one, gains, Response(gains, snr, multiplicity));
   return one;
 }
 

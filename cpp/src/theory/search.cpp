@@ -85,12 +85,12 @@ class Search {
     return found_.emplace_back(Found{std::move(solution), std::move(levels)});
   }
 
-  /// The point where member m has shares[m] of its error in `b` and the rest of that in `a`.
+  /// The point where group m has shares[m] of its error in `b` and the rest of that in `a`.
   Point blend(const Found& a, const Found& b, const ArrayXd& shares) const {
     Flat noise = block_.identity();
     for (Index m = 0; m < shares.size(); ++m) {
-      noise += ((1 - shares[m]) * block_.error(m, &a.solution.point.members[m]) +
-                shares[m] * block_.error(m, &b.solution.point.members[m])) /
+      noise += ((1 - shares[m]) * block_.error(m, &a.solution.point.groups[m]) +
+                shares[m] * block_.error(m, &b.solution.point.groups[m])) /
                pilot_length_;
     }
     return block_.at(noise);
@@ -120,11 +120,11 @@ class Search {
     }
   }
 
-  /// Starts from `base` with one member as in `donor`, unless that looks like a known fixed point.
-  void transplant(const Found& base, const Found& donor, Index member, bool stable_only) {
+  /// Starts from `base` with one group as in `donor`, unless that looks like a known fixed point.
+  void transplant(const Found& base, const Found& donor, Index group, bool stable_only) {
     ArrayXd levels = base.levels, shares = ArrayXd::Zero(levels.size());
-    levels[member] = donor.levels[member];
-    shares[member] = 1;
+    levels[group] = donor.levels[group];
+    shares[group] = 1;
     if (near(levels, 0.02)) return;
     Solution solution =
         (stable_only ? relax : polish)(block_, pilot_length_, blend(base, donor, shares));
@@ -132,8 +132,8 @@ class Search {
   }
 
   void flip_groups(const Found& base) {
-    for (Index member = 0; member < base.levels.size(); ++member) {
-      for (const int limit : {0, 1}) transplant(base, found_[limit], member, true);
+    for (Index group = 0; group < base.levels.size(); ++group) {
+      for (const int limit : {0, 1}) transplant(base, found_[limit], group, true);
     }
   }
 
@@ -168,24 +168,24 @@ class Search {
         const Found &better = found_[i], &worse = found_[j];
         const auto inside = [&](const Found& f) { return below(better, f) && below(f, worse); };
         if (!below(better, worse) || std::ranges::any_of(found_, inside)) continue;
-        Index member = 0;
-        (better.levels - worse.levels).maxCoeff(&member);
+        Index group = 0;
+        (better.levels - worse.levels).maxCoeff(&group);
         if (const Found* saddle = saddle_between(better, worse)) {
-          donors.emplace_back(saddle, member);
+          donors.emplace_back(saddle, group);
         }
       }
     }
     if (donors.size() < 2) return;
     for (std::size_t i = stable_count; i < found_.size(); ++i) {
       std::vector<std::pair<Index, double>> tried;
-      for (const auto& [donor, member] : donors) {
-        const std::pair<Index, double> choice{member, donor->levels[member]};
+      for (const auto& [donor, group] : donors) {
+        const std::pair<Index, double> choice{group, donor->levels[group]};
         const auto alike = [&](const auto& other) {
           return other.first == choice.first && std::abs(other.second - choice.second) < 0.3;
         };
         if (std::ranges::any_of(tried, alike)) continue;
         tried.push_back(choice);
-        transplant(found_[i], *donor, member, false);
+        transplant(found_[i], *donor, group, false);
       }
     }
   }

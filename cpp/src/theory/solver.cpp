@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "theory/lanczos.hpp"
+#include "numerics/lanczos.hpp"
 
 namespace grantfree {
 namespace {

@@ -25,7 +25,7 @@ Solution polish(const Block& block, double pilot_length, Point start);
 /// Whether the largest eigenvalue of the linearised recursion is below 1.
 bool stable(const Block& block, const Solution& solution);
 
-/// The largest difference in a member's log SNR.
+/// The largest difference in a group's log SNR.
 double distance(const Point& a, const Point& b);
 
 }  // namespace grantfree

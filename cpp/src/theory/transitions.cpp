@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "grantfree/phases.hpp"
-#include "model/roots.hpp"
+#include "numerics/roots.hpp"
 #include "theory/curve.hpp"
 #include "theory/search.hpp"
 
@@ -62,8 +62,8 @@ class Hysteresis {
   std::vector<Transition> transitions() {
     // Nothing jumps while there is far less than a pilot symbol for one device's activity.
     double start = 1;
-    for (const Member& member : block_.members()) {
-      if (member.population.energy() > 0) start = std::min(start, member.population.activity / 10);
+    for (const BlockGroup& group : block_.groups()) {
+      if (group.gains.energy() > 0) start = std::min(start, group.gains.activity / 10);
     }
     auto jump = next_rise(amp_fixed_point(block_, std::max(start, 1e-30)));
     for (; jump; jump = next_rise(jump->after)) rises_.push_back(*jump);
@@ -76,11 +76,11 @@ class Hysteresis {
  private:
   struct Jump {
     Eigen::ArrayXd rise() const { return after.point.levels() - before.point.levels(); }
-    /// The member whose SNR gains most.
+    /// The group whose SNR gains most.
     Index leader() const {
-      Index member = 0;
-      rise().maxCoeff(&member);
-      return member;
+      Index group = 0;
+      rise().maxCoeff(&group);
+      return group;
     }
 
     Solution before, after;

@@ -11,15 +11,22 @@ MAX_PILOT_LENGTH: int
 MAX_ELEMENTS: int
 
 class Group:
+    activity: float
+    gain: NDArray[np.float64]
+    covariance: NDArray[np.complex128]
     def __init__(
         self,
         devices: int,
         activity: float,
         gain: NDArray[np.float64],
         covariance: NDArray[np.complex128],
+        name: bytes,
     ) -> None: ...
 
 class Model:
+    groups: list[Group]
+    antennas: int
+    pilot_length: int
     def __init__(
         self, groups: Sequence[Group], antennas: int, pilot_length: int, noise_variance: float
     ) -> None: ...

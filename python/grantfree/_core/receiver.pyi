@@ -46,15 +46,14 @@ class Options:
 class Receiver:
     learning_state: NDArray[np.float64]
     def __init__(self, model: Model, pilots: NDArray[Any], options: Options, /) -> None: ...
-    def detect(self, received: object, arrays: list[Any], /) -> Any:
-        """Fills `arrays`, making those that are None.
+    def detect(self, received: object, result: object, fresh: bool, /) -> bool:
+        """Sets the fields of `result`, with new arrays if it is `fresh`.
 
-        Returns the report as a tuple, a list of them for a batch, or None if `received` needs
-        converting first.
+        Does nothing and returns False if `received` needs converting first.
         """
     def known_activity(
         self, received: NDArray[Any], active: NDArray[np.bool_], /
     ) -> NDArray[np.complex128]: ...
     def update(self, model: Model, /) -> None: ...
-    def groups(self) -> list[tuple[NDArray[np.float64], NDArray[np.complex128]]]: ...
+    def model(self) -> Model: ...
     def transposed_pilots(self) -> NDArray[np.complex128]: ...

@@ -1,4 +1,4 @@
-from typing import TypeAlias, overload
+from typing import Any, ClassVar, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from . import Model
 
 _Reals: TypeAlias = NDArray[np.float64]
-_Flags: TypeAlias = NDArray[np.bool_]
+_Fields: TypeAlias = dict[str, Any]
 
 class _Elementwise:
     @overload
@@ -27,9 +27,12 @@ class GeneralizedChiSquare:
     ppf: _Elementwise
     isf: _Elementwise
 
+class Parameter:
+    __members__: ClassVar[dict[str, Parameter]]
+
 class Options:
     def __init__(
-        self, bayes: bool, per_group: bool, subspace_energy: float, many_antennas: bool, /
+        self, bayes: bool, per_group: bool, subspace_energy: float, many_antennas: bool
     ) -> None: ...
 
 class GroupPrediction:
@@ -49,7 +52,9 @@ class GroupPrediction:
     def threshold_per_device(self, false_alarm: float, /) -> _Reals: ...
     def device(self, device: int, /) -> GroupPrediction: ...
     def channel_error(self) -> NDArray[np.complex128]: ...
-    def roc(self, false_alarms: _Reals, /) -> tuple[_Reals, _Reals, _Reals]: ...
+    def roc(self, false_alarms: _Reals, /) -> _Fields: ...
+    def missed_detection_at(self, false_alarm: float, /) -> float: ...
+    def nmse_per_device(self) -> _Reals: ...
 
 class Prediction:
     nmse: float
@@ -69,19 +74,19 @@ def free_entropy(model: Model, noise: NDArray[np.complex128], many_antennas: boo
 def free_entropy_curve(model: Model, noise: _Reals, many_antennas: bool, /) -> _Reals: ...
 def state_evolution(
     model: Model, iterations: int, informed: bool, options: Options, /
-) -> tuple[_Reals, _Reals, _Reals, _Reals, bool, Prediction]: ...
-def decoupled_channel(snr: _Reals, activity: float, /) -> tuple[float, _Reals]: ...
-def transitions(model: Model, /) -> list[tuple[float, float, float, float, bool]]: ...
+) -> _Fields: ...
+def decoupled_channel(snr: _Reals, activity: float, /) -> _Fields: ...
+def transitions(model: Model, /) -> list[_Fields]: ...
 def phase_diagram(
-    model: Model, row: int, rows: _Reals, column: int, columns: _Reals, /
-) -> tuple[_Reals, _Reals, _Flags, _Flags, _Flags]: ...
+    model: Model, row: Parameter, rows: _Reals, column: Parameter, columns: _Reals, /
+) -> _Fields: ...
 def dimension(
     model: Model,
-    parameter: int,
+    parameter: Parameter,
     missed_detection: float | None,
     false_alarm: float | None,
     channel_error: float | None,
     options: Options,
     symbol_power: bool,
     /,
-) -> tuple[bool, float, int, str, str, bool, Prediction, _Reals]: ...
+) -> _Fields: ...

@@ -1,7 +1,8 @@
 """Monte Carlo simulation beside the prediction, at one point or over a grid of parameters."""
 
 from .estimates import Estimate
-from .results import Performance, Result, Scores, Sweep, load_results
+from .point import Performance, Scores
+from .results import Result, Sweep, load_results
 from .running import Unfinished, simulate, sweep
 
 __all__ = [

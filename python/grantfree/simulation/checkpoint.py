@@ -22,7 +22,7 @@ class Checkpoint:
             return
         files.suffix(path, [".json"])
         resumed = Path(path).exists() and Path(path).stat().st_size and _resume(path, results)
-        self._encoder = storage.Encoder(results)
+        self._encoder = storage.Encoder(results, results.scenario)
         self._saved_at, self._cost = time.monotonic(), 0.0
         if not resumed:
             self._save(path)  # Now, so that a bad path fails before the work and not after it.

@@ -1,6 +1,5 @@
 """The theory's figures for what a simulation measures."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,8 +8,6 @@ from numpy.typing import NDArray
 from ..model import Group, Model
 from ..theory import GroupPrediction, predict
 from .contenders import Contender
-
-_NODES = 64
 
 
 def equivalent_model(model: Model, pilots: str | NDArray[Any], active: Any) -> Model:
@@ -65,22 +62,9 @@ def _figures(
     if rate is None:
         missed, alarms = prediction.missed_detection(threshold), prediction.false_alarm(threshold)
     else:  # Each device has its own threshold for the rate.
-        each = _each(prediction, equivalent, lambda d: d.missed_detection(d.threshold_for(rate)))
-        missed, alarms = each.mean(), rate
+        missed, alarms = prediction.missed_detection_at(rate), rate
     if np.array_equal(equivalent.gain, group.gain) or not np.any(group.gain):
         return [missed, alarms, prediction.nmse]
     # The pilots' norms decide each device's error, but its own gain decides how much that counts.
-    each = _each(prediction, equivalent, lambda device: device.nmse)
-    return [missed, alarms, float(np.mean(each * group.gain) / np.mean(group.gain))]
-
-
-def _each(
-    prediction: GroupPrediction, group: Group, figure: Callable[[GroupPrediction], float]
-) -> NDArray[np.float64]:
-    """A figure for every gain, interpolated in logs between devices across the range."""
-    gains = np.log(np.maximum(np.atleast_1d(group.gain), 1e-300))
-    distinct, device = np.unique(gains, return_index=True)
-    even = np.searchsorted(distinct, np.linspace(distinct[0], distinct[-1], _NODES)[:-1])
-    nodes = np.union1d(even, np.linspace(0, len(distinct) - 1, _NODES).astype(int))
-    values = [figure(prediction.device(int(index))) for index in device[nodes]]
-    return np.asarray(np.exp(np.interp(gains, distinct[nodes], np.log(np.fmax(values, 1e-300)))))
+    nmse = np.mean(prediction.nmse_per_device * group.gain) / np.mean(group.gain)
+    return [missed, alarms, float(nmse)]

@@ -2,20 +2,18 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .._tables import Table
 from .estimates import Estimate
+from .point import Point
 from .tally import METRICS
-
-if TYPE_CHECKING:
-    from .results import Result
 
 _NAMES = {"missed_detection": "missed detection", "false_alarm": "false alarm", "nmse": "NMSE dB"}
 _THEORY = "theory is for AMP in the large-system limit"
 
 
-def one(result: "Result") -> Table:
+def one(result: Point) -> Table:
     """A line for each receiver, group and metric."""
     rows, notes = [], []
     for receiver, performance, group, scores in result.lines(len(result.model.groups) > 1):
@@ -37,7 +35,7 @@ def one(result: "Result") -> Table:
     return Table(title, header, rows, [*notes, *_warnings([result])])
 
 
-def many(results: Sequence["Result"]) -> Table:
+def many(results: Sequence[Point]) -> Table:
     """A line for each point and receiver."""
     header = [*results[0].parameters, "receiver", "slots"]
     header += [text for metric in METRICS for text in (_NAMES[metric], "theory")]
@@ -84,7 +82,7 @@ def _briefly(metric: str, estimate: Estimate) -> str:
     return f"{_number(metric, estimate.value)} +{margin}"
 
 
-def _warnings(results: Sequence["Result"]) -> Iterator[str]:
+def _warnings(results: Sequence[Point]) -> Iterator[str]:
     for result in results:
         for receiver, performance, *_ in result.lines(groups=False):
             if performance.mismatched:

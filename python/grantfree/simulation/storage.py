@@ -2,9 +2,9 @@
 
 import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,10 +12,8 @@ from .. import files
 from ..model import Group, Model
 from ..scenarios.scenario import tables
 from .contenders import fingerprint
+from .point import Point
 from .tally import COUNTERS, METRICS, Tally
-
-if TYPE_CHECKING:
-    from .results import Result, Sweep
 
 KIND = "grantfree results"
 FORMAT = 1
@@ -24,12 +22,12 @@ FORMAT = 1
 class Encoder:
     """Writes a sweep again and again, encoding anew only the points that have advanced."""
 
-    def __init__(self, sweep: "Sweep") -> None:
+    def __init__(self, sweep: Sequence[Point], scenario: Mapping[str, Any] | None) -> None:
         self._sweep = sweep
         self._arrays: dict[str, Any] = {}
         self._seen: dict[int, tuple[Any, str]] = {}
         head = {"kind": KIND, "format": FORMAT, "version": sweep[0].version}
-        self._head = self._members(head | {"scenario": sweep.scenario})
+        self._head = self._members(head | {"scenario": scenario})
         self._set_ups = [self._members(set_up(result)) for result in sweep]
         self._outcomes: list[tuple[Any, bytes]] = [(None, b"")] * len(sweep)
         self._tail = self._members({"arrays": self._arrays})
@@ -78,7 +76,7 @@ class Encoder:
         return self._seen[id(array)][1]
 
 
-def set_up(result: "Result") -> dict[str, Any]:
+def set_up(result: Point) -> dict[str, Any]:
     """What a point was asked to do."""
     model = tables(result.model)
     return {"parameters": result.parameters, "model": model, "settings": result.settings}
@@ -129,7 +127,7 @@ def model_of(point: Mapping[str, Any]) -> Model:
     return Model(**point["model"] | {"groups": [Group(**g) for g in point["model"]["groups"]]})
 
 
-def restore(point: Mapping[str, Any], result: "Result") -> None:
+def restore(point: Mapping[str, Any], result: Point) -> None:
     """Gives `result` the outcome of a stored point."""
     receivers = [point["receivers"][name] for name in result.receivers]
 
@@ -144,7 +142,7 @@ def restore(point: Mapping[str, Any], result: "Result") -> None:
     result.stopped = point["stopped"]
 
 
-def _outcome(result: "Result") -> dict[str, Any]:
+def _outcome(result: Point) -> dict[str, Any]:
     tally, receivers = result.tally, {}
     for index, name in enumerate(result.receivers):
         receivers[name] = dict(zip(COUNTERS, tally.counters[index].tolist(), strict=True))

@@ -14,7 +14,7 @@ from ..model import Model
 Reals: TypeAlias = NDArray[np.float64]
 
 ESTIMATORS = ("amp", "bayes")
-PARAMETERS = ("pilot_length", "power", "activity", "antennas")  # In the order of the C++ enum.
+PARAMETERS = theory.Parameter.__members__
 
 
 def native(model: Model) -> _core.Model:
@@ -28,7 +28,12 @@ def options(
 ) -> theory.Options:
     bayes = _arguments.choice("estimator", estimator, ESTIMATORS) == "bayes"
     energy = _arguments.real("subspace_energy", subspace_energy)
-    return theory.Options(bayes, bool(per_group), energy, bool(many_antennas))
+    return theory.Options(
+        bayes=bayes,
+        per_group=bool(per_group),
+        subspace_energy=energy,
+        many_antennas=bool(many_antennas),
+    )
 
 
 def vector(name: str, value: ArrayLike) -> Reals:

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from .. import _arguments
 from .._core import theory
 from ..model import Model
@@ -63,38 +61,23 @@ def dimension(
     `channel_nmse`. With `symbol_power`, the gains grow in proportion to the pilot length.
     Parameters mean what they do in `phase_diagram`, and the other options are those of `predict`.
     """
-    feasible, value, group, target, reason, converged, prediction, thresholds = theory.dimension(
+    found = theory.dimension(
         native(model),
-        PARAMETERS.index(_arguments.choice("parameter", parameter, PARAMETERS)),
+        PARAMETERS[_arguments.choice("parameter", parameter, PARAMETERS)],
         _target("missed_detection", missed_detection),
         _target("false_alarm", false_alarm),
         _target("channel_error", channel_error),
         options(estimator, per_group, subspace_energy, many_antennas),
         bool(symbol_power),
     )
-    warn_unless(converged)
+    warn_unless(found["converged"])
+    found["prediction"] = Prediction(found["prediction"], model._changed_to(found.pop("model")))
     if parameter in ("pilot_length", "antennas"):
-        value = int(value)
-    if name := model.groups[group].name:
-        reason = reason.replace(f"group {group}", f"group {group} ({name})")
-    result = Prediction(prediction, _model_of(prediction, model))
-    answer = value if feasible else None
-    return Dimensioning(parameter, answer, group, target, reason, converged, result, thresholds)
+        found["value"] = int(found["value"])
+    if not found.pop("feasible"):
+        found["value"] = None
+    return Dimensioning(parameter, **found)
 
 
 def _target(name: str, value: float | None) -> float | None:
     return None if value is None else _arguments.real(name, value)
-
-
-def _model_of(prediction: theory.Prediction, original: Model) -> Model:
-    """`original` with the sizes, activities and gains that the prediction was made for."""
-    kept = np.s_[: prediction.antennas, : prediction.antennas]
-    groups = [
-        group.replace(
-            activity=seen.activity,
-            gain=seen.gain,
-            covariance=None if group.covariance is None else group.covariance[kept],
-        )
-        for group, seen in zip(original.groups, prediction.groups, strict=True)
-    ]
-    return Model(groups, prediction.antennas, prediction.pilot_length, original.noise_variance)

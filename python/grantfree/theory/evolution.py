@@ -85,14 +85,15 @@ def state_evolution(
 
     It stops at its limit or after `iterations`. The other options are those of `predict`.
     """
-    nmse, noise, entropy, group_nmse, converged, limit = theory.state_evolution(
+    found = theory.state_evolution(
         native(model),
         _arguments.count("iterations", iterations),
         bool(informed),
         options("amp", per_group, subspace_energy, many_antennas),
     )
+    limit = Prediction(found.pop("limit"), model)
     warn_unless(limit.converged)
-    return Trajectory(nmse, noise, entropy, group_nmse, converged, Prediction(limit, model))
+    return Trajectory(**found, limit=limit)
 
 
 def free_entropy(model: Model, noise_covariance: ArrayLike, *, many_antennas: bool = False) -> Any:
@@ -121,5 +122,5 @@ class DecoupledChannel(NamedTuple):
 def decoupled_channel(snr: ArrayLike, activity: float) -> DecoupledChannel:
     """One device in unit white noise: when active, its modes have the variances `snr`."""
     return DecoupledChannel(
-        *theory.decoupled_channel(vector("snr", snr), _arguments.real("activity", activity))
+        **theory.decoupled_channel(vector("snr", snr), _arguments.real("activity", activity))
     )

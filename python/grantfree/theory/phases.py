@@ -28,7 +28,7 @@ class Transition:
 
 def transitions(model: Model) -> list[Transition]:
     """In order of rising noise. Ignores the model's own pilot length."""
-    found = [Transition(*row) for row in theory.transitions(native(model))]
+    found = [Transition(**row) for row in theory.transitions(native(model))]
     warn_unless(all(transition.converged for transition in found))
     return found
 
@@ -62,12 +62,12 @@ def phase_diagram(model: Model, **axes: ArrayLike) -> PhaseDiagram:
         raise ValueError(f"the axes are {list(axes)}; expected two of {', '.join(PARAMETERS)}")
     grids = {name: vector(name, values) for name, values in axes.items()}
     rows, columns = (_axis(name, values) for name, values in grids.items())
-    diagram = PhaseDiagram(grids, *theory.phase_diagram(native(model), *rows, *columns))
+    diagram = PhaseDiagram(grids, **theory.phase_diagram(native(model), *rows, *columns))
     warn_unless(diagram.converged.all())
     return diagram
 
 
-def _axis(name: str, values: Reals) -> tuple[int, Reals]:
+def _axis(name: str, values: Reals) -> tuple[theory.Parameter, Reals]:
     if _arguments.choice("axis", name, [*PARAMETERS, "power_db"]) == "power_db":
         name, values = "power", 10 ** (values / 10)
-    return PARAMETERS.index(name), values
+    return PARAMETERS[name], values

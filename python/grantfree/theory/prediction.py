@@ -41,6 +41,10 @@ class GroupPrediction:
         return self._native.nmse
 
     @property
+    def nmse_per_device(self) -> Reals:
+        return self._native.nmse_per_device()
+
+    @property
     def channel_nmse(self) -> float:
         """The trace of `channel_error` over the energy of the channel."""
         return self._native.channel_nmse
@@ -74,10 +78,15 @@ class GroupPrediction:
         solve = self._native.threshold_per_device if per_device else self._native.threshold_for
         return _each(solve, "false_alarm", _arguments.real_array("false_alarm", false_alarm))
 
+    def missed_detection_at(self, false_alarm: ArrayLike) -> Any:
+        """When each device has its own threshold for this rate, as a `Receiver` gives it."""
+        rates = _arguments.real_array("false_alarm", false_alarm)
+        return _each(self._native.missed_detection_at, "false_alarm", rates)
+
     def roc(self, false_alarm: ArrayLike | None = None) -> Roc:
         """The curve at these false-alarm rates; by default 57 of them from 1e-7 to 1."""
         rates = np.logspace(-7, 0, 57) if false_alarm is None else false_alarm
-        return Roc(*self._native.roc(vector("false_alarm", rates)))
+        return Roc(**self._native.roc(vector("false_alarm", rates)))
 
     def device(self, device: int) -> "GroupPrediction":
         """All figures of one device, counted from the start of the group."""

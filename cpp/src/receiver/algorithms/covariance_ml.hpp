@@ -1,0 +1,43 @@
+#pragma once
+
+#include "receiver/algorithms/inference.hpp"
+#include "receiver/gaussian/gaussian_model.hpp"
+
+namespace grantfree::receiver {
+
+/// Covariance ML: coordinate descent on the likelihood of Y Y^H over each device's power, which
+/// known gains cap. Rank-one updates of K^-1 lose digits, so it works in double precision.
+class CovarianceMl final : public Inference {
+ public:
+  /// `model` turns the powers into ratios and channels, and must outlive this.
+  CovarianceMl(const Context& context, const Prior& prior, GaussianModel& model);
+  CovarianceMl(const CovarianceMl&) = delete;
+
+  void run(const Task& task, Posterior& result) override;
+
+  /// The prior with the gains that the last run tested the devices at.
+  const Prior& tested(const Prior& prior) const { return fitted_ ? *fitted_ : prior; }
+
+ private:
+  Outcome fit(const Task& task);
+  /// Forms K^-1 and K^-1 Y afresh.
+  void invert(const Slot& slot, double noise);
+  /// Moves each power of a tile in turn to its best value. Returns the squared relative change of
+  /// K.
+  double descend(const ChannelPrior& prior, DeviceList devices);
+
+  const Context& context_;
+  GaussianModel& model_;
+  Algebra<double> algebra_;
+  LayerSystem<double>::Workspace work_;
+  LayerSystem<double> system_;
+  Panel<double> inverse_, score_;
+  Panel<double> filters_, outputs_;  ///< f^H K^-1 and f^H K^-1 Y for the pilots f of a tile.
+  Panel<double> conjugate_, overlaps_;
+  std::vector<Id> order_, present_;
+  Eigen::VectorXd power_;
+  std::optional<Prior> fitted_;  ///< Only if the gains are not known.
+  Posterior first_pass_;
+};
+
+}  // namespace grantfree::receiver

@@ -1,0 +1,123 @@
+#include "receiver/algorithms/ep.hpp"
+
+#include <cmath>
+
+namespace grantfree::receiver {
+
+using namespace tuning::ep;
+
+template <class Real>
+Ep<Real>::Ep(const Context& context, const Prior& prior, LayeredModel<Real>& model)
+    : context_(context),
+      model_(model),
+      screen_(prior, context.pilots.length(), context.options.screening),
+      visibility_(prior.groups()),
+      probability_(prior.devices()),
+      keep_(prior.devices()) {
+  for (const GroupChannels& group : prior.channels.groups)
+    screen_.add_group(group, prior.channels.rank(group));
+  selected_.reserve(prior.devices());
+  block_.reserve(prior.devices());
+}
+
+template <class Real>
+void Ep<Real>::run(const Task& task, Posterior& result) {
+  const double tolerance = context_.options.tolerance.value_or(usual_tolerance);
+  screen_.reset(task.prior);
+  model_.start(task.slot, task.prior, screen_.powers());
+  result.llr.setZero();
+  Outcome& outcome = result.outcome = {.algorithm = Algorithm::ep};
+
+  std::optional<Status> end;
+  for (double size = 1; !end;) {
+    select(size, size < tolerance || outcome.iterations + 1 == task.budget.iterations);
+    size = sweep(task, result.llr);
+    end = task.budget.limit_after(++outcome.iterations);
+    if (size < tolerance && screen_.fresh(size, tolerance)) end = Status::converged;
+    if (!std::isfinite(size)) end = Status::diverged;
+  }
+  outcome.status = *end;
+  model_.finish(task.prior, result);
+}
+
+template <class Real>
+void Ep<Real>::select(double step, bool settled) {
+  visibility_.setZero();
+  for (Index l = 0; auto& system : model_.sites.systems()) {
+    visibility_ +=
+        system.precision_trace() / double(context_.pilots.length()) * model_.layers.share.col(l++);
+  }
+  screen_.advance(step, visibility_.sum(), settled, patience);
+  selected_.clear();
+  for (Index g = 0; g < visibility_.size(); ++g) {
+    const DeviceList devices = screen_.select(g, visibility_[g]);
+    selected_.insert(selected_.end(), devices.begin(), devices.end());
+  }
+}
+
+template <class Real>
+double Ep<Real>::sweep(const Task& task, Eigen::VectorXd& llr) {
+  const Prior& prior = task.prior;
+  const ReceiverOptions& options = context_.options;
+  const Index count = std::ssize(selected_), length = context_.pilots.length(),
+              layers = model_.layers.count;
+  const Index blocks = (prior.antennas() < tuning::many_antennas ? few_antenna_blocks : 1) *
+                       std::clamp(blocks_per_load * count / length, least_blocks, most_blocks);
+  const double dimensions = length * prior.channels.dimensions();
+  const double least_distance =
+      options.screening ? least_move * dimensions / prior.devices() / layers : 0;
+  double distance = 0;
+  for (Index b = 0; b < blocks && (b == 0 || !task.budget.late()); ++b) {
+    block_.clear();
+    for (Index i = b; i < count; i += blocks) block_.push_back(selected_[i]);
+    model_.visit(prior, block_, llr);
+    for (const Id n : block_) {
+      const double p = probability_[n] = prior.activity.probability(n, llr[n]);
+      const Moments<double>& moments = model_.denoiser.moments(n);
+      const bool awake = screen_.report(screen_.group(prior.channels.group_of[n]), n,
+                                        moments.mean_energy(p), moments.power(p), moments.power(p));
+      keep_[n] = awake ? options.damping.value_or(task.damping) : 0;
+    }
+    for (Index l = 0; l < layers; ++l) {
+      for (const Id n : block_) distance += match_moments(prior.channels, n, l, least_distance);
+      model_.sites.commit(l);
+    }
+  }
+  // Dropping the excess makes EP overconfident, and unstable with few antennas.
+  model_.sites.absorb_excess();
+  return std::sqrt(distance / dimensions);
+}
+
+template <class Real>
+double Ep<Real>::match_moments(const ChannelPrior& prior, Id n, Index l, double least_distance) {
+  const double m = model_.cavities.scalar(n, l), p = probability_[n], width = model_.layers.width;
+  if (m == 0) return 0;
+  const auto &active = model_.denoiser.active(), &sites = model_.sites.values();
+  const auto z = model_.cavities.vector(n, l), active_mean = active.vector(n, l),
+             site_mean = sites.vector(n, l);
+
+  // A posterior of variance v and mean x needs the site variance v / u and mean (x - v z) / u,
+  // with u = 1 - v m. Capping v at its value given activity keeps the site within the gain.
+  const Moments<double> per_antenna{.energy = active_mean.square().sum() / width,
+                                    .variance = active.scalar(n, l)};
+  const double v = std::min(per_antenna.variance, per_antenna.spread(p));
+  const double u = std::max(1 - v * m, 1 / (1 + model_.layers.gain(prior, n, l) * m));
+  const double old_u = 1 / (1 + sites.scalar(n, l) * m), old_v = sites.scalar(n, l) * old_u;
+  model_.sites.add_excess(n, l, per_antenna.spread(p) - v);
+  const double distance =
+      m * (Real(p) * active_mean - Real(old_v) * z - Real(old_u) * site_mean).square().sum() +
+      width * (old_u - u) * (old_u - u);
+  if (distance < least_distance) return distance;
+
+  // The moments are damped, not the sites, which is far more stable near a threshold.
+  const double old = keep_[n], fresh = 1 - old, scale = 1 / (fresh * u + old * old_u);
+  model_.sites.move(n, l, (fresh * v + old * old_v) * scale,
+                    Real(fresh * scale) * (Real(p) * active_mean - Real(v) * z) +
+                        Real(old * old_u * scale - 1) * site_mean);
+  return distance;
+}
+
+template class Ep<float>;
+template class Ep<double>;
+
+}  // namespace grantfree::receiver

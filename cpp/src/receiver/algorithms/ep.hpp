@@ -1,0 +1,37 @@
+#pragma once
+
+#include "receiver/algorithms/inference.hpp"
+#include "receiver/algorithms/screen.hpp"
+#include "receiver/gaussian/gaussian_model.hpp"
+
+namespace grantfree::receiver {
+
+/// Expectation propagation. Each device is denoised from its cavity, and its site is then moved so
+/// that site times cavity has the denoiser's mean and variance.
+template <class Real>
+class Ep final : public Inference {
+ public:
+  /// Works in `model`, which must outlive it.
+  Ep(const Context& context, const Prior& prior, LayeredModel<Real>& model);
+
+  void run(const Task& task, Posterior& result) override;
+
+ private:
+  void select(double step, bool settled);
+  /// Updates the sites in interleaved blocks, each of which sees the changes of those before. This
+  /// is nearly as stable as one device at a time, and runs on matrix products. Returns the size of
+  /// the change relative to the noise.
+  double sweep(const Task& task, Eigen::VectorXd& llr);
+  /// Moves one site. Returns the whitened squared distance that there was between the posterior and
+  /// its target; the site stays as it is if that is below `least_distance`.
+  double match_moments(const ChannelPrior& prior, Id device, Index layer, double least_distance);
+
+  const Context& context_;
+  LayeredModel<Real>& model_;
+  Screen screen_;
+  std::vector<Id> selected_, block_;
+  Eigen::VectorXd visibility_;          ///< Per group.
+  Eigen::VectorXd probability_, keep_;  ///< Per device; the second is its damping.
+};
+
+}  // namespace grantfree::receiver

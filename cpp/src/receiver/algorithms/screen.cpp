@@ -1,0 +1,79 @@
+#include "receiver/algorithms/screen.hpp"
+
+#include <cmath>
+
+namespace grantfree::receiver {
+
+using namespace tuning::screen;
+
+Screen::Screen(const Prior& prior, Index pilot_length, bool enabled)
+    : antennas_(prior.antennas()),
+      length_(pilot_length),
+      enabled_(enabled),
+      power_(prior.devices()),
+      risk_(prior.devices()),
+      due_(prior.devices()),
+      selected_(prior.devices()) {}
+
+void Screen::add_group(DeviceSpan devices, Index rank) {
+  const double modes = std::min(double(antennas_) / power_.size(), double(rank) / devices.count);
+  groups_.push_back({devices, length_ * modes});
+}
+
+void Screen::reset(const Prior& prior) {
+  prior.mean_power(power_);
+  risk_ = power_.cast<float>();
+  due_.setZero();
+  run_ = {};
+}
+
+void Screen::advance(double step, double precision, bool settled, int patience) {
+  // A look at everyone may wake devices, so the step after it is a new start.
+  if (run_.settled || step < step_progress * run_.best_step ||
+      precision > noise_progress * run_.best_precision) {
+    run_.best_step = step;
+    run_.best_precision = precision;
+    run_.idle = 0;
+  } else {
+    ++run_.idle;
+  }
+  run_.stalled = run_.idle >= patience && step > stalled_step;
+  run_.suspended = !enabled_ || (run_.stalled && antennas_ < tuning::many_antennas);
+  const int period = run_.stalled ? look_period : look_period * patience;
+  run_.everyone = settled || run_.suspended || (run_.idle > 0 && run_.idle % period == 0);
+  run_.settled = settled;
+  run_.pace = std::clamp(1 - run_.precision / precision, 0.0, most_pace);
+  run_.precision = precision;
+  run_.age = std::min(run_.age * std::pow(ageing, 1.0 / patience), most_age);
+  run_.visited = 0;
+  run_.drift += step;
+}
+
+DeviceList Screen::select(Index g, double visibility) {
+  GroupScreen& group = groups_[g];
+  const double now = visibility * run_.age, pace = run_.pace;
+  const float clock = run_.everyone ? std::numeric_limits<float>::infinity() : now;
+  group.next_due = rest * now;
+  group.unit = std::min(1 / visibility, most_unit);
+  group.least_energy =
+      run_.suspended ? 0 : (awake_energy + awake_energy_by_pace * pace * pace * pace) * group.share;
+  const float least_power =
+      run_.everyone ? 0 : (waking_power + waking_power_by_pace * pace) * group.share * group.unit;
+
+  Id* const selected = selected_.data() + group.first;
+  size_t count = 0;
+  double dormant_power = 0;
+  for (Id n = group.first, end = group.end(); n < end; ++n) {
+    // Without a branch, which could not be predicted.
+    const int visit = int(risk_[n] >= least_power) & int(due_[n] <= clock);
+    selected[count] = n;
+    count += visit;
+    dormant_power += power_[n] * double(!visit);
+  }
+  group.dormant_power = dormant_power;
+  run_.visited += Index(count);
+  if (run_.visited == power_.size()) run_.drift = 0;
+  return group.selected = {selected, count};
+}
+
+}  // namespace grantfree::receiver

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <limits>
+
+#include "receiver/prior.hpp"
+
+namespace grantfree::receiver {
+
+/// Decides which devices an iteration visits.
+///
+/// A device whose posterior mean is negligible goes dormant, and from then on counts as noise with
+/// its posterior power. That covers both the surely silent and those still too weak to be seen. It
+/// is visited again when that power has become a fair share of the falling noise. What is
+/// negligible depends on the pace: while the noise halves in each iteration, a percent of it does
+/// not matter.
+class Screen {
+ public:
+  struct GroupScreen : DeviceSpan {
+    /// One device's share of the whitened noise, if all devices shared it equally.
+    double share;
+
+    // Set by `select`.
+    DeviceList selected{};
+    double dormant_power = 0;  ///< Of those not selected, in units of gain.
+    float least_energy = 0;    ///< The whitened |E[s]|^2 that is worth an update.
+    float unit = 0;            ///< 1 / visibility
+    float next_due = 0;
+  };
+
+  /// If it is not `enabled`, every iteration visits every device.
+  Screen(const Prior& prior, Index pilot_length, bool enabled);
+  void add_group(DeviceSpan devices, Index rank);
+  const GroupScreen& group(Index g) const { return groups_[g]; }
+
+  /// Makes every device dormant at its prior power.
+  void reset(const Prior& prior);
+
+  /// Starts an iteration, given the size of the last step relative to the noise, and tr K^-1.
+  /// `settled` asks for a look at everyone. After `patience` iterations without progress, a run is
+  /// waiting for some unlikely device to turn out active, so everyone gets frequent looks; with
+  /// few antennas, nobody is screened until it moves on.
+  void advance(double step, double precision, bool settled, int patience);
+  /// `visibility` is the whitened power of a channel of unit gain: tr C S^-1 for the noise S.
+  DeviceList select(Index group, double visibility);
+
+  /// Takes a visit's whitened |E[s]|^2, E[|s|^2], and a cautious value of that. Says whether the
+  /// device stays awake.
+  bool report(const GroupScreen& group, Id device, float energy, float power, float risk) {
+    const bool awake = energy >= group.least_energy;
+    power_[device] = power * group.unit;
+    risk_[device] = awake ? awake_mark : risk * group.unit;
+    due_[device] = awake ? 0 : group.next_due;
+    return awake;
+  }
+  bool stalled() const { return run_.stalled; }
+  bool awake(Id device) const { return risk_[device] == awake_mark; }
+  /// Each device's E[|s|^2] at its last visit, in units of gain.
+  const Eigen::VectorXd& powers() const { return power_; }
+
+  /// Whether the dormant devices' last visit is recent enough to end on, after a further `step`.
+  bool fresh(double step, double tolerance) const {
+    return !enabled_ || run_.drift + step < tuning::screen::stale_drift * tolerance;
+  }
+
+ private:
+  static constexpr float awake_mark = std::numeric_limits<float>::max();
+
+  Index antennas_, length_;
+  bool enabled_;
+  std::vector<GroupScreen> groups_;
+  Eigen::VectorXd power_;
+  Eigen::VectorXf risk_, due_;
+  std::vector<Id> selected_;
+
+  struct Run {
+    bool everyone = false, settled = false, stalled = false, suspended = false;
+    int idle = 0;       ///< Iterations without progress.
+    Index visited = 0;  ///< In this iteration.
+    double pace = 0;    ///< The noise's relative fall in the last iteration.
+    double age = 1, precision = 0, best_precision = 0, best_step = 0;
+    /// The sum of the steps since all devices had a visit.
+    double drift = std::numeric_limits<double>::infinity();
+  } run_;
+};
+
+}  // namespace grantfree::receiver

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <vector>
+
+#include "receiver/devices.hpp"
+
+namespace grantfree::receiver {
+
+/// The shape that a group's channels share.
+struct GroupChannels : DeviceSpan {
+  /// antennas x rank, with orthogonal columns and an energy of 1 per antenna, less the modes that
+  /// are far below the noise. Empty if isotropic.
+  Matrix<Complex> factor;
+
+  bool isotropic() const { return factor.size() == 0; }
+  /// The variance along the strongest mode.
+  double peak() const { return isotropic() ? 1 : factor.colwise().squaredNorm().maxCoeff(); }
+};
+
+/// The channel of an active device is CN(0, gain * factor factor^H). The denoisers in this folder
+/// apply this prior to what AMP and EP observe.
+struct ChannelPrior {
+  Index antennas = 0;
+  Eigen::VectorXd gain;  ///< Per device: the mean power per antenna.
+  std::vector<GroupChannels> groups{};
+  std::vector<Id> group_of{};
+
+  void add_group(DeviceSpan devices, Matrix<Complex> factor);
+
+  bool isotropic() const;
+  Index rank(const GroupChannels& group) const {
+    return group.isotropic() ? antennas : group.factor.cols();
+  }
+  /// An upper bound on the dimensions that the channels span.
+  Index dimensions() const;
+  /// Blocks of antennas that can each have their own noise: see Layers.
+  Index layers() const { return isotropic() ? 1 : antennas; }
+  /// The group's factor, with the identity written out.
+  Matrix<Complex> factor(const GroupChannels& group) const;
+  /// Whether what was built for one of the two serves the other.
+  bool same_modes(const ChannelPrior& other) const;
+
+  template <class Real>
+  void gather(DeviceList tile, PerTile<Real>& values) const {
+    std::ranges::transform(tile, values.begin(), [&](Id n) { return gain[n]; });
+  }
+  /// Writes each device's power if it is active with this probability.
+  template <class Probabilities>
+  void weigh(const Probabilities& probability, Eigen::VectorXd& power) const {
+    power = probability * gain.array();
+  }
+};
+
+/// A device's posterior given that it is active, in units of the noise that it sees and summed over
+/// its modes.
+template <class Real>
+struct Moments {
+  Real energy;    ///< |E[h]|^2
+  Real variance;  ///< tr Cov(h)
+
+  /// E[|s|^2], |E[s]|^2 and tr Cov(s) of the signal s, which is h with this probability, or zero.
+  Real power(Real probability) const { return probability * (energy + variance); }
+  Real mean_energy(Real probability) const { return probability * probability * energy; }
+  Real spread(Real probability) const {
+    return probability * (variance + (1 - probability) * energy);
+  }
+};
+
+}  // namespace grantfree::receiver

@@ -1,0 +1,105 @@
+#include <cmath>
+
+#include "receiver/channels/denoiser.hpp"
+
+namespace grantfree::receiver {
+namespace {
+
+/// The effective noise is a scalar, and the coordinates are the antennas.
+template <class Real>
+class IsotropicDenoiser final : public Denoiser<Real> {
+  using Denoiser<Real>::groups_, Denoiser<Real>::precision_trace_;
+
+ public:
+  IsotropicDenoiser(const Context& context, const ChannelPrior& prior)
+      : algebra_(context.algebra<Real>()),
+        antennas_(prior.antennas),
+        length_(context.pilots.length()) {
+    groups_.push_back({{0, Id(prior.gain.size())}, antennas_});
+  }
+
+  GroupSums<Real> make_sums(Index) const override { return {{antennas_, length_}, {0, 0}}; }
+
+  const Panel<Real>& start(Posterior& result) override {
+    return std::get<Panel<Real>>(result.channels);
+  }
+
+  void finish(const ChannelPrior& prior, Posterior& result) override {
+    if (result.snr.size() > 0) result.snr = prior.gain / noise_;
+  }
+
+  double update_noise(std::span<const GroupSums<Real>> sums, double noise, double keep,
+                      double) override {
+    const double fresh = noise + (sums[0].variance + sums[0].dormant_power) / length_;
+    const double change = std::abs(fresh / noise_ - 1);
+    noise_ = (1 - keep) * fresh + keep * noise_;
+    precision_.fill(1 / noise_);
+    precision_trace_ = groups_[0].visibility = antennas_ / noise_;
+    return change;
+  }
+
+  void whiten(const Panel<Real>& residual, const Panel<Real>& step) override {
+    step.flat() = precision_[0] * residual.flat();
+  }
+
+  void project(Index, const Panel<Real>& score, const Panel<Real>& projected) override {
+    projected.flat() = score.flat();
+  }
+
+  void subtract(Index, const Panel<Real>& signal, const Panel<Real>& residual) override {
+    algebra_.add(residual, -1, signal, residual);
+  }
+
+  void denoise(Index, const ChannelPrior& prior, const Panel<Real>& centre, const Panel<Real>& mean,
+               Tile<Real>& tile) override {
+    const Rows<Real> z = tile.z.top(std::ssize(tile.devices));
+    prior.gather(tile.devices, tile.gain);
+    PerTile<Real> variance;
+    algebra_.mix({.a = z,
+                  .b = centre.pick(tile.devices),
+                  .b_weight = precision_.data(),
+                  .out = z,
+                  .energy = tile.energy.data()});
+    algebra_.evidence({.count = z.height,
+                       .modes = Real(antennas_),
+                       .gain = tile.gain.data(),
+                       .precision = precision_.data(),
+                       .energy = tile.energy.data(),
+                       .variance = variance.data(),
+                       .llr = tile.llr.data(),
+                       .whitened_variance = tile.whitened_variance.data(),
+                       .whitened_energy = tile.whitened_energy.data()});
+    algebra_.mix({.a = z, .a_weight = variance.data(), .out = mean.pick(tile.devices)});
+  }
+
+  Rows<Real> kept_means(Index, const Panel<Real>& mean, const Tile<Real>& tile) const override {
+    return mean.pick(tile.kept_devices());
+  }
+
+  void tally(Index, Tile<Real>& tile, GroupSums<Real>& sums) override {
+    Real whitened = 0;
+    for (Index k = 0; k < tile.kept; ++k) {
+      whitened += tile.moments(tile.kept_place[k]).spread(tile.kept_probability[k]);
+    }
+    sums.variance += whitened / groups_[0].visibility;
+  }
+
+ private:
+  Algebra<Real> algebra_;
+  Index antennas_, length_;
+  double noise_ = 1;
+  PerTile<Real> precision_{};
+};
+
+}  // namespace
+
+template <class Real>
+std::unique_ptr<Denoiser<Real>> isotropic_denoiser(const Context& context,
+                                                   const ChannelPrior& prior) {
+  return std::make_unique<IsotropicDenoiser<Real>>(context, prior);
+}
+
+template std::unique_ptr<Denoiser<float>> isotropic_denoiser(const Context&, const ChannelPrior&);
+template std::unique_ptr<Denoiser<double>> isotropic_denoiser(const Context&, const ChannelPrior&);
+
+}  // namespace grantfree::receiver

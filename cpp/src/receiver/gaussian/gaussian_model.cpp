@@ -1,0 +1,71 @@
+#include "receiver/gaussian/gaussian_model.hpp"
+
+#include <numeric>
+
+namespace grantfree::receiver {
+
+template <class Real>
+LayeredModel<Real>::LayeredModel(const Context& context, const Prior& prior, const Layers& layers)
+    : layers(layers),
+      sites(context, prior.devices(), layers),
+      cavities(prior.devices(), layers),
+      denoiser(context, prior.channels, layers),
+      context_(context),
+      everyone_(prior.devices()) {
+  std::iota(everyone_.begin(), everyone_.end(), 0);
+}
+
+template <class Real>
+void LayeredModel<Real>::evaluate(const Slot& slot, const Prior& prior,
+                                  const Eigen::VectorXd& power, Posterior& result) {
+  start(slot, prior, power);
+  visit(prior, everyone_, result.llr);
+  result.outcome = {.algorithm = Algorithm::ep};
+  finish(prior, result);
+}
+
+template <class Real>
+double LayeredModel<Real>::log_likelihood(const Slot& slot, const Prior& prior,
+                                          const Eigen::VectorXd& power) {
+  sites.start(slot, prior, power);
+  double total = 0;
+  for (auto& system : sites.systems()) total += system.log_likelihood();
+  return total;
+}
+
+template <class Real>
+void LayeredModel<Real>::start(const Slot& slot, const Prior& prior, const Eigen::VectorXd& power) {
+  sites.start(slot, prior, power);
+  cavities.scalar.setZero();
+  denoiser.reset();
+}
+
+template <class Real>
+void LayeredModel<Real>::visit(const Prior& prior, DeviceList devices, Eigen::VectorXd& llr) {
+  denoiser.begin(devices, llr);
+  for (Index l = 0; l < layers.count; ++l) {
+    sites.for_heard(prior.channels, devices, l, [&](DeviceList tile) {
+      sites.observe(tile, l, cavities);
+      denoiser.denoise_layer(prior.channels, cavities, tile, l, llr);
+    });
+  }
+  denoiser.denoise_coupled(prior.channels, cavities, devices, llr);
+}
+
+template <class Real>
+void LayeredModel<Real>::finish(const Prior& prior, Posterior& result) {
+  denoiser.finish(prior.channels, cavities, result);
+  Outcome& outcome = result.outcome;
+  outcome.noise = sites.noise();
+  outcome.precision_trace = outcome.score_energy = 0;
+  for (auto& system : sites.systems()) {
+    outcome.precision_trace += system.precision_trace();
+    outcome.score_energy += system.score().flat().square().sum();
+  }
+  result.complete(context_, prior);
+}
+
+template class LayeredModel<float>;
+template class LayeredModel<double>;
+
+}  // namespace grantfree::receiver

@@ -1,0 +1,129 @@
+#pragma once
+
+#include <utility>
+
+#include "receiver/devices.hpp"
+
+namespace grantfree::receiver {
+
+/// The linear model of one layer when each device has a Gaussian "site" CN(mean, variance I): the
+/// covariance K = noise I + F diag(variance) F^H, and the residual E = Y - F mean.
+template <class Real>
+class LayerSystem {
+ public:
+  /// Scratch that several systems may share. `pilots` holds the tile that a call is about.
+  struct Workspace {
+    Workspace(Index length, Index width)
+        : pilots(tile_size, length),
+          rows(tile_size, length),
+          root(length, length),
+          signals(width, length) {}
+    Panel<Real> pilots, rows, root, signals;
+  };
+
+  LayerSystem(const Algebra<Real>& algebra, Workspace& workspace)
+      : algebra_(algebra),
+        work_(workspace),
+        length_(workspace.signals.width()),
+        width_(workspace.signals.height()),
+        gram_(length_, length_),
+        whitener_(length_, length_),
+        residual_(width_, length_),
+        filter_(algebra, width_, length_) {}
+
+  /// Starts without sites, on the rows of `received` from `first`.
+  void reset(const Panel<double>& received, Index first, double noise) {
+    gram_.clear();
+    residual_.matrix() =
+        received.matrix().middleRows(first, width_).template cast<std::complex<Real>>();
+    noise_ = noise;
+    stale_ = true;
+  }
+
+  void set_noise(double noise) {
+    noise_ = noise;
+    stale_ = true;
+  }
+
+  /// Adds to the sites of the tile. `mean` may be absent.
+  void add(Index count, const Real* variance, const Rows<Real>& mean = {}) {
+    const Rows<Real> pilots = work_.pilots.top(count), weighted = work_.rows.top(count);
+    algebra_.mix({.a = pilots, .a_weight = variance, .out = weighted});
+    algebra_.multiply_in_parallel({.a = weighted,
+                                   .form = Form::adjoint,
+                                   .b = pilots,
+                                   .c = gram_,
+                                   .add = true,
+                                   .triangle = Triangle::upper_c});
+    if (mean.data) {
+      algebra_.multiply({.a = mean,
+                         .form = Form::transpose,
+                         .b = pilots,
+                         .c = residual_,
+                         .scale = -1,
+                         .add = true});
+    }
+    stale_ = true;
+  }
+
+  /// Writes f^H K^-1 f and the row f^H K^-1 E for each pilot f of the tile.
+  void observe(Index count, Real* precision, const Rows<Real>& output) {
+    refresh();
+    const Rows<Real> whitened = work_.rows.top(count);
+    whiten(work_.pilots.top(count), whitened);
+    algebra_.mix({.a = whitened, .energy = precision});
+    filter_.apply(whitened, output);
+  }
+
+  /// tr K^-1, for all antennas of the layer.
+  double precision_trace() {
+    refresh();
+    return width_ * whitener_.flat().square().sum();
+  }
+
+  /// (K^-1 E)^H, in the workspace.
+  const Panel<Real>& score() {
+    refresh();
+    algebra_.dots({.a = filter_.signals(), .b = whitener_, .c = work_.signals});
+    return work_.signals;
+  }
+
+  /// Writes K^-1.
+  void invert(const Panel<Real>& inverse) {
+    refresh();
+    algebra_.dots({.a = whitener_, .b = whitener_, .c = inverse});
+  }
+
+  /// log CN(E; 0, K), up to a constant.
+  double log_likelihood() {
+    refresh();
+    return 2 * width_ *
+               whitener_.matrix().diagonal().real().template cast<double>().array().log().sum() -
+           filter_.signals().flat().template cast<double>().square().sum();
+  }
+
+ private:
+  void refresh() {
+    if (!std::exchange(stale_, false)) return;
+    algebra_.factorize({.gram = gram_, .shift = noise_, .root = work_.root, .inverse = whitener_});
+    whiten(residual_, filter_.signals());
+    filter_.prepare();
+  }
+
+  void whiten(const Rows<Real>& from, const Rows<Real>& to) const {
+    algebra_.multiply_in_parallel(
+        {.a = from, .b = whitener_, .c = to, .triangle = Triangle::upper_b});
+  }
+
+  const Algebra<Real>& algebra_;
+  Workspace& work_;
+  Index length_, width_;
+  Real noise_ = 1;
+  bool stale_ = true;
+  /// Vectors are rows here, so these are conj(K - noise I) and V with conj(K)^-1 = V V^H.
+  Panel<Real> gram_, whitener_;
+  Panel<Real> residual_;
+  MatchedFilter<Real> filter_;  ///< The whitened residual.
+};
+
+}  // namespace grantfree::receiver

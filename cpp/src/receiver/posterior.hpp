@@ -1,0 +1,59 @@
+#pragma once
+
+#include "receiver/context.hpp"
+#include "receiver/prior.hpp"
+
+namespace grantfree::receiver {
+
+/// How a run ended. With K the covariance of Y given the beliefs, the residual Y - F X is the noise
+/// variance times K^-1 Y, so it should have the energy noise^2 tr K^-1.
+struct Outcome {
+  Algorithm algorithm = Algorithm::amp;
+  Status status = Status::converged;
+  int iterations = 0;
+  double noise = 1;            ///< The noise variance that the run assumed.
+  double score_energy = 0;     ///< |K^-1 Y|^2
+  double precision_trace = 1;  ///< tr K^-1
+  double samples = 1;          ///< The entries of Y.
+
+  bool settled() const { return status <= Status::inconsistent; }
+  double residual_ratio() const { return score_energy / precision_trace; }
+  /// The dimensions that the active devices leave to the noise.
+  double freedom() const { return noise * precision_trace; }
+  /// The mean noise variance that an estimate sees, interference included.
+  double effective_noise() const { return samples / precision_trace; }
+};
+
+/// All that one run found, in the units of the prior. It has its full size from the start, so runs
+/// overwrite it and swap it without allocating.
+struct Posterior {
+  Posterior(const Context& context, const Prior& prior);
+
+  /// Fills in what follows from `llr` and `outcome`. A run that diverged leaves the prior.
+  void complete(const Context& context, const Prior& prior);
+
+  bool has_channels() const { return outcome.status != Status::diverged; }
+  /// |E[h | active]|^2
+  double channel_energy(Id device) const;
+  template <class Real>
+  void set_channel(Index device, const std::complex<Real>* row, Real scale = 1) {
+    const auto set = [&]<class Stored>(const Panel<Stored>& rows) {
+      std::transform(row, row + rows.width(), rows[device],
+                     [&](auto value) { return std::complex<Stored>(scale * value); });
+    };
+    std::visit(set, channels);
+  }
+  auto probabilities() const { return probability.head(power.size()).array(); }
+  /// The expected number of wrong decisions, roughly.
+  double doubt() const { return (probabilities() * (1 - probabilities())).sum(); }
+
+  Outcome outcome;
+  Eigen::VectorXd llr, probability;  ///< Per device, padded for the kernels.
+  Eigen::VectorXd power;             ///< Per device: the probability times the gain.
+  kernels::EitherPanel channels;  ///< devices x antennas: E[h | active], as precise as the pilots.
+  /// devices x layers: the SNRs of the modes behind each llr. Has rows only if the options ask for
+  /// a false-alarm rate.
+  Matrix<double> snr;
+};
+
+}  // namespace grantfree::receiver
