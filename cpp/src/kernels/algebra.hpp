@@ -72,11 +72,15 @@ class MatchedFilter {
     }
   }
 
+  /// Uses as many of the signals as `out` has columns.
   void apply(const Rows<Real>& rows, const Rows<Real>& out) const {
     if (columns_.height() > 0) {
-      kernels_.multiply({.a = rows, .form = Form::conjugate, .b = columns_, .c = out});
+      kernels_.multiply({.a = rows,
+                         .form = Form::conjugate,
+                         .b = columns_.top(rows.width).left(out.width),
+                         .c = out});
     } else {
-      kernels_.dots({.a = rows, .b = signals_, .c = out});
+      kernels_.dots({.a = rows, .b = signals_.top(out.width), .c = out});
     }
   }
 

@@ -21,7 +21,8 @@ void factorize(const Factorization<Real>& job) {
   const Rows<Real> gram = job.gram, root = job.root, inverse = job.inverse;
   const Size size = gram.height;
   const Real shift = job.shift;
-  assert(gram.width == size && has_shape(root, size, size) && has_shape(inverse, size, size));
+  assert(gram.width == size && has_shape(root, size, size));
+  assert(!inverse.data || has_shape(inverse, size, size));
   constexpr Size block = tile_outputs / 2, width = lanes<Real> / 2;
   const auto aligned = [](Size column) { return column / width * width; };
   // Row i of `to`, from the vector that holds the diagonal, becomes `factor` times that of `from`.
@@ -55,6 +56,8 @@ void factorize(const Factorization<Real>& job) {
       row(root, i)[2 * i] = pivot;
     }
   }
+
+  if (!inverse.data) return;
 
   // V[i] = (e_i - sum over k > i of U[i][k] V[k]) / U[i][i]
   const auto substitute = [&](Size first, Size count, Size end) {

@@ -51,7 +51,8 @@ struct Dots {
 };
 
 /// With gram + shift I = U^H U, `root` becomes U and `inverse`, whose lower triangle must hold
-/// zeros, its inverse. Only the upper triangle of the positive semidefinite `gram` is read.
+/// zeros, its inverse. Only the upper triangle of the positive semidefinite `gram` is read. `root`
+/// may be `gram`, and `inverse` may be absent.
 template <class Real>
 struct Factorization {
   Rows<Real> gram{};

@@ -35,14 +35,24 @@ void Eigensolver::reduce() {
 
 void Eigensolver::compute(const Input& hermitian) {
   const Index size = values_.size();
-  // Eigen's deflation test assumes entries of order 1.
-  const double scale = std::max(hermitian.diagonal().real().cwiseAbs().maxCoeff(),
-                                std::numeric_limits<double>::min());
+  double scale = std::numeric_limits<double>::min();
+  for (Index i = 0; i < size; ++i) {
+    const auto lower = hermitian.row(i).head(i + 1);
+    scale =
+        std::max({scale, lower.real().cwiseAbs().maxCoeff(), lower.imag().cwiseAbs().maxCoeff()});
+  }
   reduced_ = hermitian * (1 / scale);
   reduce();
+  // Eigen's deflation test can be met only if no eigenvalue is above 1. This is Gershgorin's bound.
   values_ = reduced_.diagonal().real();
+  const double bound =
+      1 + values_.lpNorm<Eigen::Infinity>() + 2 * subdiagonal_.lpNorm<Eigen::Infinity>();
+  values_ /= bound;
+  subdiagonal_ /= bound;
   tridiagonal_.computeFromTridiagonal(values_, subdiagonal_);
-  values_ = scale * tridiagonal_.eigenvalues().reverse();
+  values_ = scale * bound * tridiagonal_.eigenvalues().reverse();
+  if (tridiagonal_.info() != Eigen::Success)
+    values_.setConstant(std::numeric_limits<double>::quiet_NaN());
   vectors_ = tridiagonal_.eigenvectors().rowwise().reverse();
 
   // Undo the reflections that made the matrix tridiagonal.

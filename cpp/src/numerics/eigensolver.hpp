@@ -20,7 +20,7 @@ class Eigensolver {
   /// Reads the lower triangle.
   void compute(const Input& hermitian);
 
-  /// In falling order.
+  /// In falling order. NaN if the iteration failed, as it does on input that is not finite.
   const Eigen::VectorXd& values() const { return values_; }
   /// Orthonormal columns, in the order of the values.
   const Eigen::MatrixXcd& vectors() const { return vectors_; }

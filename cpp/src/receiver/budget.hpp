@@ -22,14 +22,16 @@ struct Budget {
   }
 
   bool late() const { return deadline && Clock::now() >= *deadline; }
-  /// The limit that ends a run after so many iterations, if any does.
-  std::optional<Status> limit_after(int done) const {
-    if (iterations && done >= *iterations) return Status::iteration_limit;
+  /// The limit that ends a run after so many iterations and so much work, if any does.
+  std::optional<Status> limit_after(int done, double worked) const {
+    if ((iterations && done >= *iterations) || (work && worked >= *work))
+      return Status::iteration_limit;
     if (late()) return Status::time_limit;
     return {};
   }
 
   std::optional<int> iterations{};
+  std::optional<double> work{};  ///< See Outcome::work.
   std::optional<Clock::time_point> deadline{};
 };
 

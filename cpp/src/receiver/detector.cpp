@@ -1,8 +1,18 @@
 #include "receiver/detector.hpp"
 
-#include "receiver/decisions/mismatch.hpp"
-
 namespace grantfree::receiver {
+namespace {
+
+bool asks_to_learn(const ReceiverOptions& options) {
+  return options.learn.activity || options.learn.noise_variance;
+}
+
+/// A run that the user's limits cut short says nothing of the model.
+bool telling(const Outcome& outcome, const Effort& effort) {
+  return outcome.settled() || (outcome.status == Status::iteration_limit && !effort.spent());
+}
+
+}  // namespace
 
 Detector::Detector(Context context, const Subspace& subspace)
     : context_(std::move(context)),
@@ -10,15 +20,25 @@ Detector::Detector(Context context, const Subspace& subspace)
       first_group_(subspace.first_group),
       first_device_(subspace.first_device),
       map_(context_, subspace),
-      selector_(context_, stated_),
+      layers_(stated_.channels),
+      selector_(context_, stated_, layers_),
+      review_(context_, stated_, layers_, selector_.plan().affords_exact),
       decider_(context_.options, stated_, first_group_),
+      structure_(context_, stated_),
       posterior_(context_, stated_) {
-  const Learning& wanted = context_.options.learn;
-  if (wanted.activity || wanted.noise_variance) learner_.emplace(stated_, wanted);
+  const ReceiverOptions& options = context_.options;
+  if (!asks_to_learn(options) && options.algorithm != Algorithm::automatic) return;
+  learner_.emplace(stated_, asks_to_learn(options)
+                                ? options.learn
+                                : Learning{.activity = true, .noise_variance = true});
+  trial_.emplace(context_, stated_);
 }
 
 bool Detector::update(const Prior& prior) {
-  if (!selector_.suits(stated_, prior)) return false;
+  // The layers of correlated groups depend on their gains.
+  if (!prior.channels.isotropic() || !stated_.channels.isotropic() || !selector_.update(prior))
+    return false;
+  review_.update(prior);
   stated_ = prior;
   return true;
 }
@@ -47,31 +67,72 @@ template void Detector::detect(const Slot&, const Budget&, double, const Detecti
 
 const Prior& Detector::infer(const Slot& slot, const Budget& budget) {
   Effort effort{budget};
-  if (!learner_) selector_.first_attempt(slot, stated_, effort, posterior_);
-  const Prior& prior = learner_ ? learn(slot, effort) : stated_;
-  selector_.conclude(slot, prior, effort, posterior_);
   const Outcome& outcome = posterior_.outcome;
+  const bool asked = asks_to_learn(context_.options),
+             watchful = learner_ && learner_->learns_noise() && stated_.noise_is_stated;
+  selector_.begin(slot, stated_, effort, posterior_, watchful);
+  const bool doubted =
+      learner_ && telling(outcome, effort) && !selector_.misjudges_levels() &&
+      (contradicts_levels(posterior_, stated_) || suggests_more_noise(posterior_, stated_));
+  if (!asked && !doubted) selector_.improve(slot, stated_, effort, posterior_);
+  const Prior& prior = asked || doubted ? learn(slot, effort) : stated_;
+  const bool mismatch =
+      (!asked && &prior != &stated_) || (telling(outcome, effort) && contradicts(prior));
+  if (posterior_.tested_llr.size() > 0) selector_.calibrate(slot, prior, budget, posterior_);
+  review_.apply(slot, selector_.tested(prior), budget, posterior_);
   report_ = {.status = outcome.status,
              .converged = outcome.status == Status::converged,
              .algorithm = outcome.algorithm,
              .attempts = effort.attempts,
              .iterations = effort.iterations,
-             .mismatch = contradicts(posterior_, prior, context_.options),
+             .mismatch = mismatch,
              .noise_variance = outcome.noise * outcome.residual_ratio()};
   return prior;
 }
 
 const Prior& Detector::learn(const Slot& slot, Effort& effort) {
-  const Prior& prior = learner_->start(stated_);
+  const Prior& learnt = learner_->start(stated_);
+  const Posterior* last = &posterior_;
+  const auto probe = [&] {
+    selector_.probe(slot, learnt, effort, *trial_);
+    last = &*trial_;
+  };
+  if (selector_.misjudges_levels() && !effort.spent()) probe();
   int rounds = 0;
-  do {
-    selector_.attempt_to_learn(slot, prior, effort, posterior_);
-  } while (++rounds < tuning::learning::most_rounds && posterior_.has_channels() &&
-           !effort.spent() && learner_->step(stated_, posterior_));
-  const bool stood_in = context_.options.algorithm == Algorithm::covariance_ml &&
-                        posterior_.outcome.algorithm == Algorithm::ep;
-  if (stood_in && !effort.spent()) selector_.first_attempt(slot, prior, effort, posterior_);
+  while (rounds < tuning::learning::most_rounds && last->has_channels() &&
+         learner_->step(stated_, *last)) {
+    ++rounds;
+    if (effort.spent()) break;
+    probe();
+  }
+  // Unless asked, the model stands if it agrees with what the learnt one found.
+  const bool stands = rounds == 0 || !last->has_channels() ||
+                      (!asks_to_learn(context_.options) && !contradicts_levels(*last, stated_));
+  const Prior& prior = stands ? stated_ : learnt;
+  const bool stopped = posterior_.outcome.status == Status::inconsistent;
+  if (stands && !stopped) {
+    selector_.improve(slot, prior, effort, posterior_);
+    return prior;
+  }
+  if (!effort.spent() && (stands || selector_.misjudges_levels()))
+    selector_.begin(slot, prior, effort, *trial_);
+  // What the limits cut short may be far worse than the first result.
+  if (effort.spent()) {
+    effort.mark(posterior_.outcome);
+    return stated_;
+  }
+  std::swap(posterior_, *trial_);
+  selector_.improve(slot, prior, effort, posterior_);
   return prior;
+}
+
+bool Detector::contradicts(const Prior& prior) {
+  const ReceiverOptions& options = context_.options;
+  if (options.known_gains && contradicts_gains(posterior_, prior.channels)) return true;
+  // Maximum likelihood always finds too many devices and too little noise.
+  if (options.algorithm == Algorithm::covariance_ml)
+    return posterior_.outcome.status == Status::inconsistent;
+  return contradicts_levels(posterior_, prior) || structure_.fails(posterior_, prior);
 }
 
 }  // namespace grantfree::receiver

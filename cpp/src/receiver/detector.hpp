@@ -1,6 +1,8 @@
 #pragma once
 
 #include "receiver/decisions/decider.hpp"
+#include "receiver/decisions/mismatch.hpp"
+#include "receiver/decisions/review.hpp"
 #include "receiver/learning/within_slot.hpp"
 #include "receiver/selection/selector.hpp"
 #include "receiver/subspace.hpp"
@@ -32,17 +34,23 @@ class Detector {
  private:
   /// Writes the posterior and the report. Returns the prior that they are for.
   const Prior& infer(const Slot& slot, const Budget& budget);
-  /// Repeats the first attempt until the learnt values agree with its result.
+  /// Learns the noise and the activity, beginning from the posterior under the stated ones, and
+  /// solves again. Returns the prior that the posterior is then for.
   const Prior& learn(const Slot& slot, Effort& effort);
+  bool contradicts(const Prior& prior);
 
   const Context context_;
   Prior stated_;
   Index first_group_, first_device_;
   SubspaceMap map_;
+  Layers layers_;
   Selector selector_;
+  Review review_;
   std::optional<SlotLearner> learner_;
   Decider decider_;
+  StructureTest structure_;
   Posterior posterior_;
+  std::optional<Posterior> trial_;  ///< Under a learnt prior.
   Report report_;
 };
 

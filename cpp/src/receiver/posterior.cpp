@@ -10,8 +10,11 @@ Posterior::Posterior(const Context& context, const Prior& prior)
     : llr(Eigen::VectorXd::Zero(kernels::padded<double>(prior.devices()))),
       probability(llr),
       power(prior.devices()),
+      free_share(Eigen::VectorXd::Ones(prior.groups())),
       channels(kernels::make_panel(context.pilots.single(), prior.devices(), prior.antennas())),
-      snr(context.options.false_alarm.empty() ? 0 : prior.devices(), prior.channels.layers()) {}
+      score(prior.channels.isotropic() ? prior.antennas() : 0, context.pilots.length()),
+      tested_llr(context.options.false_alarm.empty() ? 0 : prior.devices()),
+      snr(tested_llr.size(), prior.channels.layers()) {}
 
 void Posterior::complete(const Context& context, const Prior& prior) {
   if (outcome.status == Status::diverged || !std::isfinite(llr.sum() + outcome.residual_ratio())) {
@@ -20,14 +23,41 @@ void Posterior::complete(const Context& context, const Prior& prior) {
                .status = Status::diverged,
                .iterations = outcome.iterations,
                .noise = prior.noise,
-               .score_energy = 1};
+               .score_energy = 1,
+               .work = outcome.work};
   }
   if (outcome.status == Status::converged && prior.noise_is_stated && leaves_too_much(outcome)) {
     outcome.status = Status::inconsistent;
   }
+  outcome.rounded = outcome.noise > prior.noise;
   outcome.samples = prior.antennas() * context.pilots.length();
   prior.activity.probabilities(context.algebra<double>(), llr, probability);
   prior.channels.weigh(probabilities(), power);
+}
+
+void Posterior::blend(const Posterior& other, double lead, const ActivityPrior& prior) {
+  const auto blend_all = [&]<class Real>(const Panel<Real>& rows) {
+    const auto theirs = std::get<Panel<Real>>(other.channels).matrix();
+    for (Id n = 0; n < rows.height(); ++n) {
+      // Each side's log of the probability of silence, plus its log-weight.
+      const double log_odds = prior.log_odds(n), own_llr = llr[n], other_llr = other.llr[n];
+      const bool certain = std::isinf(log_odds);
+      const double own = certain ? -own_llr : -log_sum(0, own_llr + log_odds);
+      const double their = lead + (certain ? -other_llr : -log_sum(0, other_llr + log_odds));
+      const double active = log_sum(own + own_llr, their + other_llr);
+      llr[n] = active - log_sum(own, their);
+      const auto weight = Real(std::exp(their + other_llr - active));
+      rows.matrix().row(n) = (1 - weight) * rows.matrix().row(n) + weight * theirs.row(n);
+    }
+  };
+  std::visit(blend_all, channels);
+}
+
+void Posterior::copy_channels(const Posterior& other) {
+  std::visit([&]<class Stored>(
+                 const Stored& rows) { rows.flat() = std::get<Stored>(other.channels).flat(); },
+             channels);
+  snr = other.snr;
 }
 
 double Posterior::channel_energy(Id device) const {

@@ -11,9 +11,11 @@ struct Outcome {
   Algorithm algorithm = Algorithm::amp;
   Status status = Status::converged;
   int iterations = 0;
-  double noise = 1;            ///< The noise variance that the run assumed.
-  double score_energy = 0;     ///< |K^-1 Y|^2
+  double noise = 1;         ///< The noise variance that the run assumed.
+  bool rounded = false;     ///< Whether that is the level of rounding, which was above the prior's.
+  double score_energy = 0;  ///< |K^-1 Y|^2
   double precision_trace = 1;  ///< tr K^-1
+  double work = 0;             ///< Complex multiplications, roughly.
   double samples = 1;          ///< The entries of Y.
 
   bool settled() const { return status <= Status::inconsistent; }
@@ -32,17 +34,23 @@ struct Posterior {
   /// Fills in what follows from `llr` and `outcome`. A run that diverged leaves the prior.
   void complete(const Context& context, const Prior& prior);
 
+  /// Becomes the mixture of itself and `other`, which has the log-odds `lead` against it.
+  void blend(const Posterior& other, double lead, const ActivityPrior& prior);
+
   bool has_channels() const { return outcome.status != Status::diverged; }
   /// |E[h | active]|^2
   double channel_energy(Id device) const;
   template <class Real>
-  void set_channel(Index device, const std::complex<Real>* row, Real scale = 1) {
+  void set_channel(Index device, const std::complex<Real>* row, Complex scale = 1) {
+    using Row = Eigen::Map<const Eigen::RowVectorX<std::complex<Real>>>;
     const auto set = [&]<class Stored>(const Panel<Stored>& rows) {
-      std::transform(row, row + rows.width(), rows[device],
-                     [&](auto value) { return std::complex<Stored>(scale * value); });
+      rows.matrix().row(device) = (scale * Row(row, rows.width()).template cast<Complex>())
+                                      .template cast<std::complex<Stored>>();
     };
     std::visit(set, channels);
   }
+  /// With their SNRs.
+  void copy_channels(const Posterior& other);
   auto probabilities() const { return probability.head(power.size()).array(); }
   /// The expected number of wrong decisions, roughly.
   double doubt() const { return (probabilities() * (1 - probabilities())).sum(); }
@@ -50,10 +58,14 @@ struct Posterior {
   Outcome outcome;
   Eigen::VectorXd llr, probability;  ///< Per device, padded for the kernels.
   Eigen::VectorXd power;             ///< Per device: the probability times the gain.
+  /// Per group: the share of the pilot symbols that interference leaves free in its directions.
+  Eigen::VectorXd free_share;
   kernels::EitherPanel channels;  ///< devices x antennas: E[h | active], as precise as the pilots.
-  /// devices x layers: the SNRs of the modes behind each llr. Has rows only if the options ask for
-  /// a false-alarm rate.
-  Matrix<double> snr;
+  Panel<double> score;  ///< antennas x T: K^-1 Y, or its conjugate. No rows unless isotropic.
+
+  // These have rows only if the options ask for a false-alarm rate.
+  Eigen::VectorXd tested_llr;  ///< Ratios whose law under silence is known.
+  Matrix<double> snr;          ///< devices x layers: the SNRs of the modes behind them.
 };
 
 }  // namespace grantfree::receiver

@@ -58,13 +58,15 @@ double Prior::mean_power(Index g) const {
   return group.activity * group.of(channels.gain).sum();
 }
 
-double Prior::audible() const {
-  double total = 0;
-  for (const auto& group : activity.groups()) {
-    const auto gain = group.of(channels.gain);
-    total += group.activity * (gain.array() / (gain.array() + noise)).sum();
+double Prior::load(Index pilot_length) const {
+  double modes = 0, spanned = 0;
+  for (Index g = 0; const GroupChannels& group : channels.groups) {
+    const double peak = group.peak(), rank = antennas() / peak;
+    const auto snr = peak * group.of(channels.gain).array() / noise;
+    modes += activity.groups()[g++].activity * rank * (snr / (1 + snr)).sum();
+    spanned += rank;
   }
-  return total;
+  return modes / std::min<double>(spanned, antennas()) / pilot_length;
 }
 
 double Prior::dynamic_range(Index pilot_length) const {

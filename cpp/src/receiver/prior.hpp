@@ -25,8 +25,8 @@ struct Prior {
   void mean_power(Eigen::VectorXd& power) const;
   /// The sum of that over a group.
   double mean_power(Index group) const;
-  /// How many devices are expected to be active and above the noise.
-  double audible() const;
+  /// Modes of active devices that are expected above the noise, per sample that hears them.
+  double load(Index pilot_length) const;
   /// An upper estimate of the power along any one pilot and mode, over the noise.
   double dynamic_range(Index pilot_length) const;
 

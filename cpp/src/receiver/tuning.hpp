@@ -98,8 +98,6 @@ inline constexpr double least_gain = 1e-3;
 /// A device is left out of a layer that has little of its power, and where it is far below the
 /// noise too.
 inline constexpr double least_share = 0.1, least_snr = 0.01;
-/// Past this Layers::loss, AMP's full noise covariance is worth more than EP's exact pilots.
-inline constexpr double lossy = 0.25;
 }  // namespace layers
 
 namespace gaussian {
@@ -121,6 +119,8 @@ inline constexpr int patience = 1;
 /// Devices that are updated together compete for the same pilot symbols, so a block has a third as
 /// many as there are symbols. Each block costs a factor of K, which bounds their number.
 inline constexpr Index blocks_per_load = 3, least_blocks = 4, most_blocks = 8;
+/// A run that resumes has little to move.
+inline constexpr Index least_resumed_blocks = 2;
 /// With few antennas, sites jump more, and need this many times the blocks.
 inline constexpr Index few_antenna_blocks = 2;
 /// A site is not worth moving by less than this, over its device's even share of the noise.
@@ -130,6 +130,9 @@ inline constexpr double least_move = 1e-6;
 namespace covariance_ml {
 /// Of a sweep's relative change of K.
 inline constexpr double usual_tolerance = 0.02;
+/// That is with this many antennas. More of them resolve smaller changes, by the root of their
+/// number.
+inline constexpr double tolerance_antennas = 4;
 /// The share of the received power that rank-one updates of K^-1 resolve.
 inline constexpr double rounding = 1e-9;
 /// Removing a strong device at once would divide by a difference that is mostly rounding, so a
@@ -141,45 +144,132 @@ inline constexpr int look_period = 3;
 inline constexpr double detectable = 3;
 }  // namespace covariance_ml
 
+/// Costs in complex multiplications at the processor's peak, to within a factor of two.
+namespace work {
+/// Denoising a device, apart from its products.
+inline constexpr double visit = 400;
+/// With few antennas, products wait for the pilots to come from memory as if there were this many.
+inline constexpr double least_width = 2;
+
+/// `products` is the sum of rank * pilot length over the `visits`.
+constexpr double amp_sweep(double products, double visits, double length, double antennas,
+                           double layers) {
+  return 1.5 * products + visits * (visit + least_width * length) +
+         antennas * length * (10 + 3 * (layers - 1)) + 2 * (layers - 1) * antennas * antennas;
+}
+/// Observing or moving one site.
+constexpr double site(double length, double width) { return length * (length / 2 + width) + visit; }
+/// The Cholesky factor and its inverse, which run at half the peak, and whitening the residual.
+constexpr double factor(double length, double width) {
+  return length * length * (length * 2 / 3 + width / 2) + visit * length;
+}
+}  // namespace work
+
 namespace plan {
 /// Runs that have not settled by then seldom do.
-inline constexpr int amp_iterations = 300, exact_iterations = 60;
-/// Multiplications in a pass of EP that take a fraction of a second, and several seconds.
-inline constexpr double cheap_work = 5e9, most_work = 1e11;
-/// EP's lead over AMP shrinks as pilots get longer than this, or than this times the antennas.
-inline constexpr Index cheap_length = 512, cheap_length_per_antenna = 8;
-/// Up to this pilot length, a run of EP costs only a few of AMP.
-inline constexpr Index small_length = 160;
-/// AMP fails with more audible devices than this per pilot symbol.
+inline constexpr int amp_iterations = 300, ep_iterations = 60, ml_iterations = 300;
+/// A slower AMP is not worth waiting for if EP can take over.
+inline constexpr int brief_iterations = 60;
+/// A sweep of EP with this much work takes several seconds.
+inline constexpr double most_work = 2e11;
+/// EP is dear if a sweep costs more than so many of AMP's: the retries then pay for too few. With
+/// few antennas it rescues fewer slots, and with layers more.
+inline constexpr double most_dear = 25, dear_per_antenna = 8, dear_with_layers = 100;
+/// With up to so many antennas and long pilots, EP from AMP's solution loses as many slots as it
+/// wins.
+inline constexpr Index few_antennas = 3;
+/// Above this Sizes::load, AMP takes longer to fail than EP to succeed.
 inline constexpr double overload = 0.8;
+/// From here on, an overloaded EP can settle on a wrong support that covariance ML avoids.
+inline constexpr Index ml_antennas_per_symbol = 4;
 /// Near a threshold the outcome is chaotic, and another damping is a fresh chance.
 inline constexpr std::array ep_dampings{0.25, 0.45, 0.6, 0.35};
 }  // namespace plan
 
-namespace selection {
-/// The spread of the devices' noise levels that changes decisions, and false-alarm rates.
-inline constexpr double doubtful_spread = 0.15, false_alarm_spread = 0.05;
-/// With fewer expected errors than this, plus this per active device, EP has little to gain.
-inline constexpr double least_doubt = 0.3, doubt_per_device = 0.002;
-/// Nats, per expected error and one more. The evidence only catches failures: between two good runs
-/// it favours the less careful one.
-inline constexpr double evidence_margin = 10;
-/// An error of a tenth of the posterior's own costs 0.04 dB.
-inline constexpr double refinement_tolerance = 0.1;
-inline constexpr int refinement_iterations = 500;
-}  // namespace selection
+/// The work of all later attempts, as a multiple of the first's. A first run that fails is long
+/// already, so either way the slowest slots take some 20 times the usual.
+namespace retries {
+inline constexpr double after_failure = 4, after_success = 10;
+/// With layers, a sweep costs many runs of AMP, and each expected error buys so many more. Where
+/// that adds much, it does so in most slots.
+inline constexpr double per_doubt = 10;
+}  // namespace retries
 
-namespace ambiguity {
+namespace trust {
+/// Ratios are divided by 1 + tempering * scatter. It would be 1 for Gaussian tails; those of the
+/// noise levels are heavier.
+inline constexpr double tempering = 5;
+/// A smaller scatter adds less than a tenth to the wrong decisions. Layers that ignore correlation
+/// have errors of their own, which it must outweigh as well.
+inline constexpr double least_scatter = 0.045, scatter_per_loss = 0.3;
+/// The expected wrong decisions that are worth as much work as the first run took.
+inline constexpr double least_gain = 0.02;
+/// The log of the factor by which AMP's false-alarm rate may be expected to exceed the target.
+inline constexpr double most_inflation = 0.3;
+}  // namespace trust
+
+namespace merging {
+/// Nats in favour of EP, plus one for each expected error if it is exact and converged. Between
+/// two sound results, the evidence favours the less careful one.
+inline constexpr double exact_bonus = 10, layered_bonus = 5;
+/// The evidence is only an estimate, good to about so many nats.
+inline constexpr double temperature = 3, layered_temperature = 8;
+/// At these log-odds, the lesser result has under 1 % of the weight.
+inline constexpr double decisive = 5;
+}  // namespace merging
+
+namespace joint {
+/// A factor of this size takes some 10 ms. Past it, channels have many modes and layers lose
+/// little.
+inline constexpr Index unknowns = 1024;
+/// Less probable devices, and modes this far below the noise, are many and tell two solutions apart
+/// no better.
+inline constexpr double least_probability = 0.05, least_snr = 0.1;
+}  // namespace joint
+
+namespace likeness {
+/// Pilots that are compared with all others. With the two probes for twins they fill whole vectors,
+/// and cost less than normalising the pilots.
+inline constexpr Index samples = 30;
+/// Nats beyond the largest overlap that chance gives, which it then passes once in a thousand
+/// times.
+inline constexpr double peak_margin = 5;
+/// AMP copes with a few squared overlaps below the first, and with a mean below the second over T.
+inline constexpr double least_peak = 0.1, most_mean = 1.25;
+/// Pilots or gains this close are the same but for rounding to single precision.
+inline constexpr double twin_distance = 2e-6;
+}  // namespace likeness
+
+namespace rivals {
+/// Below this probability, EP has already seen a device's rivals, and counting them again costs
+/// errors.
+inline constexpr double confident = 0.99;
+/// A pair is skipped unless the holder's absence adds this share to the rival's precision.
+inline constexpr double least_coupling = 0.03;
+/// Layers that ignore correlation make the odds too rough to overturn a decision, so a holder keeps
+/// these log-odds.
+inline constexpr double least_layered_odds = 3;
+/// Log-odds below this change no probability.
+inline constexpr double negligible_odds = -30;
+}  // namespace rivals
+
+namespace review {
 /// Up to this pilot length, many devices have nearly the same pilot.
 inline constexpr Index short_pilots = 12;
 /// An estimate is worse than zero once half of its energy is misplaced.
 inline constexpr double most_contested = 0.4;
-/// This many detected devices are a fair sample of all.
-inline constexpr int most_trials = 16;
+/// With fewer free pilot symbols than this, even independent pilots have close rivals.
+inline constexpr double cramped_symbols = 20;
+/// With fewer than this, rivals also come in sets, which a contest of pairs cannot see. A share of
+/// contested devices above this one is the sign of them.
+inline constexpr double crowded_symbols = 6, most_contested_in_crowd = 0.005;
 /// A sound solution gains about as many nats of likelihood as it claims of information. These allow
 /// for chance.
 inline constexpr double supported_share = 0.7, information_margin = 2;
-}  // namespace ambiguity
+/// An error of a tenth of the posterior's own costs 0.04 dB.
+inline constexpr double refinement_tolerance = 0.1;
+inline constexpr int refinement_iterations = 500;
+}  // namespace review
 
 namespace mismatch {
 /// Nats. By Chernoff's bound, chance goes this far less than once in 100,000 slots.
@@ -188,6 +278,15 @@ inline constexpr double surprise = 12;
 inline constexpr double noise_factor = 1.4, activity_factor = 1.5, gain_factor = 2;
 /// With this many times the noise left over, devices are invented to explain it.
 inline constexpr double inconsistent_factor = 2;
+/// Likewise for the spread of energy over directions, of which this many devices are a fair sample.
+inline constexpr double direction_factor = 1.4;
+inline constexpr Index most_directions = 192;
+/// A run is watched for that after so many iterations, before which it is still finding out how
+/// strong the active devices are, and once its noise changes by less than this share.
+inline constexpr int least_iterations = 3;
+inline constexpr double level_noise = 0.2;
+/// Nats of excess residual and devices that are worth a second opinion: under 1 sound slot in 1000.
+inline constexpr double suspicion = 9;
 /// The estimates of devices with a lower SNR echo their prior, and say nothing of their gains.
 inline constexpr double telling_snr = 10;
 }  // namespace mismatch
@@ -195,6 +294,10 @@ inline constexpr double telling_snr = 10;
 namespace learning {
 /// Enough rounds for strides to cover 30 dB and settle.
 inline constexpr int most_rounds = 12;
+/// Too low a noise hides itself, as devices are invented to absorb it, while too high a one shows.
+/// So when more devices than expected or too much residual turn up, the noise starts this much
+/// higher.
+inline constexpr double overshoot = 10;
 /// Relative errors that cost less than 0.05 dB.
 inline constexpr double noise_tolerance = 0.05, activity_tolerance = 0.1;
 /// Bounds on the extrapolation of a stride, on its length and on the log of a step, since two noisy

@@ -7,6 +7,17 @@
 
 namespace grantfree::receiver {
 
+/// log(exp(a) + exp(b)), of which one may be zero.
+inline double log_sum(double a, double b) {
+  return std::max(a, b) + std::log1p(std::exp(-std::abs(a - b)));
+}
+
+/// The nats by which `seen` active devices among `count` depart from the `expected` number.
+inline double relative_entropy(double seen, double expected, double count) {
+  const auto term = [](double a, double b) { return a > 0 && b > 0 ? a * std::log(a / b) : 0; };
+  return term(seen, expected) + term(count - seen, count - expected);
+}
+
 /// Who is likely to transmit: turns likelihood ratios into probabilities. Devices are independent,
 /// and each has one column of the pilots.
 class ActivityPrior {
@@ -45,6 +56,26 @@ class ActivityPrior {
   void probabilities(const Algebra<double>& algebra, const Eigen::VectorXd& llr,
                      Eigen::VectorXd& probability) const {
     algebra.posterior(groups_.back().end(), llr.data(), log_odds_.data(), probability.data());
+  }
+
+  /// The mean number of active devices.
+  double expected() const {
+    double total = 0;
+    for (const GroupActivity& group : groups_) total += group.activity * group.count;
+    return total;
+  }
+  /// The nats by which these probabilities depart from the prior, with those up to `least` taken
+  /// for zero.
+  double information(const Eigen::VectorXd& probability,
+                     double least = tuning::least_reported) const {
+    double total = 0;
+    for (const GroupActivity& group : groups_) {
+      const double of_silence = relative_entropy(0, group.activity, 1);
+      for (const double p : group.of(probability)) {
+        total += p <= least ? of_silence : relative_entropy(p, group.activity, 1);
+      }
+    }
+    return total;
   }
 
  private:

@@ -6,6 +6,7 @@
 
 #include "receiver/algorithms/screen.hpp"
 #include "receiver/channels/denoiser.hpp"
+#include "receiver/decisions/mismatch.hpp"
 
 namespace grantfree::receiver {
 namespace {
@@ -62,7 +63,7 @@ class Amp final : public Inference {
   void run(const Task& task, Posterior& result) override {
     const Run run{task.prior, denoiser_->start(result), result.llr};
     start(task.slot, run);
-    result.outcome = iterate(task, run);
+    result.outcome = measured(iterate(task, run));
     if (result.outcome.status == Status::time_limit) {
       // Devices that have had no visit still hold the last slot's estimates.
       for (Index n = 0; n < task.prior.devices(); ++n) {
@@ -70,8 +71,11 @@ class Amp final : public Inference {
       }
     }
     denoiser_->finish(task.prior.channels, result);
-    result.outcome.score_energy = algebra_.inner(score_, score_);
-    result.outcome.precision_trace = received_.width() * denoiser_->precision_trace();
+    if (result.score.height() > 0) result.score.matrix() = score_.matrix().template cast<Complex>();
+    for (Index g = 0; g < task.prior.groups(); ++g) {
+      const double visibility = denoiser_->groups()[std::min(g, groups() - 1)].visibility;
+      result.free_share[g] = result.outcome.noise * visibility / task.prior.antennas();
+    }
     result.complete(context_, task.prior);
   }
 
@@ -143,7 +147,13 @@ class Amp final : public Inference {
       size = std::sqrt(std::abs(algebra_.inner(residual_, step_)) / dimensions);
       const bool settled = done > 0 && std::max(size, noise_change) < tolerance;
       if (settled && screen_.fresh(size, tolerance)) return outcome;
-      if (const auto limit = done > 0 ? task.budget.limit_after(done) : std::nullopt) {
+      if (task.watchful && done >= tuning::mismatch::least_iterations &&
+          noise_change < tuning::mismatch::level_noise && leaves_too_much(measured(outcome))) {
+        outcome.status = Status::inconsistent;
+        return outcome;
+      }
+      if (const auto limit =
+              done > 0 ? task.budget.limit_after(done, outcome.work) : std::nullopt) {
         outcome.status = residual_energy > useless_residual * scale ? Status::diverged : *limit;
         return outcome;
       }
@@ -151,8 +161,14 @@ class Amp final : public Inference {
       algebra_.add(score_, 1 - keep, step_, score_);
       screen_.advance(size, denoiser_->precision_trace(),
                       settled || done + 1 == task.budget.iterations, patience);
-      sweep(run, keep);
+      outcome.work += sweep(run, keep);
     }
+  }
+
+  Outcome measured(Outcome outcome) const {
+    outcome.score_energy = algebra_.inner(score_, score_);
+    outcome.precision_trace = received_.width() * denoiser_->precision_trace();
+    return outcome;
   }
 
   void form_residual(double noise) {
@@ -167,12 +183,15 @@ class Amp final : public Inference {
     }
   }
 
-  void sweep(const Run& run, Real keep) {
-    Index work = 0;
+  /// Returns its work.
+  double sweep(const Run& run, Real keep) {
+    Index work = 0, visits = 0;
     for (Index g = 0; const auto& group : denoiser_->groups()) {
       denoiser_->project(g, score_, filters_[g].signals());
       filters_[g].prepare();
-      work += std::ssize(screen_.select(g++, group.visibility)) * group.rank * received_.width();
+      const Index count = std::ssize(screen_.select(g++, group.visibility));
+      visits += count;
+      work += count * group.rank * received_.width();
     }
 
     const size_t threads = work < Algebra<Real>::worth_sharing ? 1 : workers_.size();
@@ -204,6 +223,8 @@ class Amp final : public Inference {
         total.dormant_power += part.dormant_power;
       }
     }
+    return tuning::work::amp_sweep(work, visits, received_.width(), received_.height(),
+                                   run.prior.channels.layers());
   }
 
   /// Damps the tile's X, correlates its pilots with O, and denoises.

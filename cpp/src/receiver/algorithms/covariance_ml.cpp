@@ -12,12 +12,13 @@ CovarianceMl::CovarianceMl(const Context& context, const Prior& prior, GaussianM
     : context_(context),
       model_(model),
       algebra_(context.algebra<double>()),
-      work_(context.pilots.length(), prior.antennas()),
+      compressed_(std::min(prior.antennas(), context.pilots.length()), context.pilots.length()),
+      work_(context.pilots.length(), compressed_.height()),
       system_(algebra_, work_),
       inverse_(context.pilots.length(), context.pilots.length()),
-      score_(context.pilots.length(), prior.antennas()),
+      score_(context.pilots.length(), compressed_.height()),
       filters_(tile_size, context.pilots.length()),
-      outputs_(tile_size, prior.antennas()),
+      outputs_(tile_size, compressed_.height()),
       conjugate_(1, context.pilots.length()),
       overlaps_(1, tile_size),
       order_(prior.devices()),
@@ -62,13 +63,14 @@ Outcome CovarianceMl::fit(const Task& task) {
   std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed)
   std::iota(order_.begin(), order_.end(), 0);
   power_.setZero();
+  compress(task.slot.received, outcome.noise);
 
   std::optional<Status> end;
   for (bool settled = false; !end;) {
     const int done = outcome.iterations;
     const bool everyone =
         settled || done < look_period || done % look_period == 0 || !context_.options.screening;
-    invert(task.slot, outcome.noise);
+    invert(outcome.noise);
     for (size_t i = order_.size(); i > 1; --i) std::swap(order_[i - 1], order_[random() % i]);
     present_.clear();
     for (const Id n : order_) {
@@ -76,8 +78,9 @@ Outcome CovarianceMl::fit(const Task& task) {
     }
     double change = 0;
     for_each_tile(present_, [&](DeviceList tile) { change += descend(task.prior.channels, tile); });
-    settled = change < tolerance * tolerance * inverse_.height();
-    end = task.budget.limit_after(++outcome.iterations);
+    settled = change * task.prior.antennas() <
+              tolerance_antennas * tolerance * tolerance * inverse_.height();
+    end = task.budget.limit_after(++outcome.iterations, 0);
     if (settled && everyone) end = Status::converged;
     if (!std::isfinite(change)) end = Status::diverged;
   }
@@ -86,12 +89,27 @@ Outcome CovarianceMl::fit(const Task& task) {
   return outcome;
 }
 
-void CovarianceMl::invert(const Slot& slot, double noise) {
+void CovarianceMl::compress(const Panel<double>& received, double noise) {
+  if (received.height() == compressed_.height()) {
+    compressed_.flat() = received.flat();
+    return;
+  }
+  const double share = double(compressed_.height()) / received.height();
+  algebra_.multiply({.a = received,
+                     .form = Form::adjoint,
+                     .b = received,
+                     .c = inverse_,
+                     .scale = share,
+                     .triangle = Triangle::upper_c});
+  algebra_.factorize({.gram = inverse_, .shift = least_remainder * noise, .root = compressed_});
+}
+
+void CovarianceMl::invert(double noise) {
   present_.clear();
   for (Id n = 0; n < power_.size(); ++n) {
     if (power_[n] > 0) present_.push_back(n);
   }
-  system_.reset(slot.received, 0, noise);
+  system_.reset(compressed_, 0, noise);
   for_each_tile(present_, [&](DeviceList tile) {
     PerTile<double> variance;
     for (Index i = 0; const Id n : tile) variance[i++] = power_[n];

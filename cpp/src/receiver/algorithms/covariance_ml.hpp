@@ -20,8 +20,10 @@ class CovarianceMl final : public Inference {
 
  private:
   Outcome fit(const Task& task);
+  /// Only Y Y^H / M counts, so T antennas can stand for any more.
+  void compress(const Panel<double>& received, double noise);
   /// Forms K^-1 and K^-1 Y afresh.
-  void invert(const Slot& slot, double noise);
+  void invert(double noise);
   /// Moves each power of a tile in turn to its best value. Returns the squared relative change of
   /// K.
   double descend(const ChannelPrior& prior, DeviceList devices);
@@ -29,6 +31,7 @@ class CovarianceMl final : public Inference {
   const Context& context_;
   GaussianModel& model_;
   Algebra<double> algebra_;
+  Panel<double> compressed_;
   LayerSystem<double>::Workspace work_;
   LayerSystem<double> system_;
   Panel<double> inverse_, score_;

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "receiver/decisions/mismatch.hpp"
+
 namespace grantfree::receiver {
 
 using namespace tuning::ep;
@@ -23,30 +25,42 @@ Ep<Real>::Ep(const Context& context, const Prior& prior, LayeredModel<Real>& mod
 template <class Real>
 void Ep<Real>::run(const Task& task, Posterior& result) {
   const double tolerance = context_.options.tolerance.value_or(usual_tolerance);
-  screen_.reset(task.prior);
+  if (task.start) {
+    screen_.resume(task.prior.channels, task.start->power, *task.plausibility);
+    result.llr = task.start->llr;
+  } else {
+    screen_.reset(task.prior);
+    result.llr.setZero();
+  }
   model_.start(task.slot, task.prior, screen_.powers());
-  result.llr.setZero();
   Outcome& outcome = result.outcome = {.algorithm = Algorithm::ep};
 
   std::optional<Status> end;
-  for (double size = 1; !end;) {
-    select(size, size < tolerance || outcome.iterations + 1 == task.budget.iterations);
-    size = sweep(task, result.llr);
-    end = task.budget.limit_after(++outcome.iterations);
+  for (double size = task.start ? 0 : 1; !end;) {
+    const bool settled = outcome.iterations > 0 && size < tolerance;
+    select(size, settled || outcome.iterations + 1 == task.budget.iterations);
+    const auto step = sweep(task, result.llr);
+    outcome.work = model_.sites.work();
+    end = task.budget.limit_after(++outcome.iterations, outcome.work);
+    if (!step) {
+      end = Status::time_limit;
+      break;
+    }
+    size = *step;
     if (size < tolerance && screen_.fresh(size, tolerance)) end = Status::converged;
+    if (task.watchful && !end && outcome.iterations >= tuning::mismatch::least_iterations) {
+      model_.measure(outcome);
+      if (leaves_too_much(outcome)) end = Status::inconsistent;
+    }
     if (!std::isfinite(size)) end = Status::diverged;
   }
   outcome.status = *end;
-  model_.finish(task.prior, result);
+  model_.finish(task.prior, task.start, result);
 }
 
 template <class Real>
 void Ep<Real>::select(double step, bool settled) {
-  visibility_.setZero();
-  for (Index l = 0; auto& system : model_.sites.systems()) {
-    visibility_ +=
-        system.precision_trace() / double(context_.pilots.length()) * model_.layers.share.col(l++);
-  }
+  model_.visibility(visibility_);
   screen_.advance(step, visibility_.sum(), settled, patience);
   selected_.clear();
   for (Index g = 0; g < visibility_.size(); ++g) {
@@ -56,18 +70,20 @@ void Ep<Real>::select(double step, bool settled) {
 }
 
 template <class Real>
-double Ep<Real>::sweep(const Task& task, Eigen::VectorXd& llr) {
+std::optional<double> Ep<Real>::sweep(const Task& task, Eigen::VectorXd& llr) {
   const Prior& prior = task.prior;
   const ReceiverOptions& options = context_.options;
   const Index count = std::ssize(selected_), length = context_.pilots.length(),
               layers = model_.layers.count;
   const Index blocks = (prior.antennas() < tuning::many_antennas ? few_antenna_blocks : 1) *
-                       std::clamp(blocks_per_load * count / length, least_blocks, most_blocks);
+                       std::clamp(blocks_per_load * count / length,
+                                  task.start ? least_resumed_blocks : least_blocks, most_blocks);
   const double dimensions = length * prior.channels.dimensions();
   const double least_distance =
       options.screening ? least_move * dimensions / prior.devices() / layers : 0;
   double distance = 0;
-  for (Index b = 0; b < blocks && (b == 0 || !task.budget.late()); ++b) {
+  for (Index b = 0; b < blocks; ++b) {
+    if (b > 0 && task.budget.late()) return {};
     block_.clear();
     for (Index i = b; i < count; i += blocks) block_.push_back(selected_[i]);
     model_.visit(prior, block_, llr);

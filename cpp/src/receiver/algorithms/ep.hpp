@@ -20,8 +20,8 @@ class Ep final : public Inference {
   void select(double step, bool settled);
   /// Updates the sites in interleaved blocks, each of which sees the changes of those before. This
   /// is nearly as stable as one device at a time, and runs on matrix products. Returns the size of
-  /// the change relative to the noise.
-  double sweep(const Task& task, Eigen::VectorXd& llr);
+  /// the change relative to the noise, or nothing if the time ran out first.
+  std::optional<double> sweep(const Task& task, Eigen::VectorXd& llr);
   /// Moves one site. Returns the whitened squared distance that there was between the posterior and
   /// its target; the site stays as it is if that is below `least_distance`.
   double match_moments(const ChannelPrior& prior, Id device, Index layer, double least_distance);

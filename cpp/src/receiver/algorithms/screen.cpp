@@ -27,6 +27,15 @@ void Screen::reset(const Prior& prior) {
   run_ = {};
 }
 
+void Screen::resume(const ChannelPrior& prior, const Eigen::VectorXd& power,
+                    const Eigen::VectorXd& plausibility) {
+  prior.weigh(plausibility.head(power.size()).array(), power_);
+  risk_ = power_.cwiseMax(power).cast<float>();
+  power_ = power;
+  due_.setZero();
+  run_ = {.precision = std::numeric_limits<double>::infinity(), .drift = 0};
+}
+
 void Screen::advance(double step, double precision, bool settled, int patience) {
   // A look at everyone may wake devices, so the step after it is a new start.
   if (run_.settled || step < step_progress * run_.best_step ||

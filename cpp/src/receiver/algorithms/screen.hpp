@@ -35,6 +35,11 @@ class Screen {
   /// Makes every device dormant at its prior power.
   void reset(const Prior& prior);
 
+  /// Or goes on from a run that has just had a look at everyone, with the powers that it found and
+  /// its cautious probabilities.
+  void resume(const ChannelPrior& prior, const Eigen::VectorXd& power,
+              const Eigen::VectorXd& plausibility);
+
   /// Starts an iteration, given the size of the last step relative to the noise, and tr K^-1.
   /// `settled` asks for a look at everyone. After `patience` iterations without progress, a run is
   /// waiting for some unlikely device to turn out active, so everyone gets frequent looks; with

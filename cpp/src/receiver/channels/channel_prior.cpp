@@ -21,10 +21,4 @@ Matrix<Complex> ChannelPrior::factor(const GroupChannels& group) const {
   return group.isotropic() ? Matrix<Complex>::Identity(antennas, antennas) : group.factor;
 }
 
-bool ChannelPrior::same_modes(const ChannelPrior& other) const {
-  return std::ranges::equal(groups, other.groups, [](const auto& a, const auto& b) {
-    return a.count == b.count && a.factor.size() == b.factor.size() && a.factor == b.factor;
-  });
-}
-
 }  // namespace grantfree::receiver

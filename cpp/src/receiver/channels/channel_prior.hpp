@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <vector>
 
 #include "receiver/devices.hpp"
@@ -37,8 +38,6 @@ struct ChannelPrior {
   Index layers() const { return isotropic() ? 1 : antennas; }
   /// The group's factor, with the identity written out.
   Matrix<Complex> factor(const GroupChannels& group) const;
-  /// Whether what was built for one of the two serves the other.
-  bool same_modes(const ChannelPrior& other) const;
 
   template <class Real>
   void gather(DeviceList tile, PerTile<Real>& values) const {
@@ -50,6 +49,11 @@ struct ChannelPrior {
     power = probability * gain.array();
   }
 };
+
+/// The llr of `modes` equal modes, one device at a time: see kernels::Evidence.
+inline double gaussian_llr(double gain, double precision, double energy, Index modes) {
+  return gain / (1 + gain * precision) * energy - modes * std::log1p(gain * precision);
+}
 
 /// A device's posterior given that it is active, in units of the noise that it sees and summed over
 /// its modes.

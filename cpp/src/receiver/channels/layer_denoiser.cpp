@@ -16,6 +16,7 @@ LayerDenoiser<Real>::LayerDenoiser(const Context& context, const ChannelPrior& p
     if (layers.coupled[g].size() > 0)
       coupled_[g].emplace(context.algebra<double>(), layers.coupled[g]);
   }
+  visited_.reserve(prior.gain.size());
   transposed_basis_.matrix() = layers.basis.transpose().cast<std::complex<Real>>();
 }
 
@@ -75,19 +76,24 @@ void LayerDenoiser<Real>::denoise_coupled(const ChannelPrior& prior, const Cavit
 
 template <class Real>
 void LayerDenoiser<Real>::finish(const ChannelPrior& prior, const Cavities& cavities,
-                                 Posterior& result) {
-  const Index devices = prior.gain.size();
+                                 const Posterior* start, Posterior& result) {
+  if (start) result.copy_channels(*start);
+  visited_.clear();
+  for (Id n = 0; n < prior.gain.size(); ++n) {
+    if (!start || (cavities.scalar.row(n).array() > 0).any()) visited_.push_back(n);
+  }
   const bool rotate = layers_.basis.size() > 0;
-  for (Index n = 0; n < devices; n += tile_size) {
-    const Index count = std::min(tile_size, devices - n);
+  for_each_tile(visited_, [&](DeviceList tile) {
+    const Index count = std::ssize(tile);
     if (rotate)
       algebra_.multiply(
-          {.a = active_.rows.slice(n, count), .b = transposed_basis_, .c = tile_.top(count)});
+          {.a = active_.rows.pick(tile), .b = transposed_basis_, .c = tile_.top(count)});
     for (Index i = 0; i < count; ++i)
-      result.set_channel(n + i, rotate ? tile_[i] : active_.rows[n + i]);
-  }
+      result.set_channel(tile[i], rotate ? tile_[i] : active_.rows[tile[i]]);
+  });
 
-  for (Id n = 0; n < result.snr.rows(); ++n) {
+  if (result.snr.size() == 0) return;
+  for (const Id n : visited_) {
     if (auto& denoiser = coupled_[prior.group_of[n]]) {
       denoiser->precision = cavities.scalar.row(n);
       denoiser->mode_snr(prior.gain[n], &result.snr(n, 0));

@@ -47,8 +47,10 @@ class LayerDenoiser {
   const LayeredGaussians<Real>& active() const { return active_; }
   const Moments<double>& moments(Id device) const { return moments_[device]; }
 
-  /// Writes the channels and the SNRs.
-  void finish(const ChannelPrior& prior, const Cavities& cavities, Posterior& result);
+  /// Writes the channels and the SNRs; those of `start`, if there is one, for devices without a
+  /// cavity.
+  void finish(const ChannelPrior& prior, const Cavities& cavities, const Posterior* start,
+              Posterior& result);
 
  private:
   const Layers& layers_;
@@ -57,6 +59,7 @@ class LayerDenoiser {
   LayeredGaussians<Real> active_;
   std::vector<Moments<double>> moments_;
   Panel<Real> transposed_basis_, tile_;
+  std::vector<Id> visited_;
 };
 
 }  // namespace grantfree::receiver

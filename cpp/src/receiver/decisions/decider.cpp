@@ -15,7 +15,7 @@ FalseAlarmTest::FalseAlarmTest(double rate, const ChannelPrior& prior)
 }
 
 bool FalseAlarmTest::passes(const Posterior& posterior, Id device) {
-  double statistic = posterior.llr[device], mean = 0;
+  double statistic = posterior.tested_llr[device], mean = 0;
   weights_.clear();
   for (const double snr : posterior.snr.row(device)) {
     if (snr <= 0) continue;

@@ -13,9 +13,11 @@ bool departs(double mean, double count, double factor) {
 }
 
 bool contradicts_noise(const Outcome& outcome, const Prior& prior) {
-  const bool rounding_dominates = outcome.noise > prior.noise && outcome.residual_ratio() < 1;
+  const double seen = outcome.noise * outcome.residual_ratio();
+  const bool rounding_dominates = outcome.rounded && seen < outcome.noise;
   return prior.noise_is_stated && !rounding_dominates &&
-         departs(outcome.residual_ratio(), outcome.freedom(), noise_factor);
+         departs(seen / (outcome.rounded ? outcome.noise : prior.noise), outcome.freedom(),
+                 noise_factor);
 }
 
 bool contradicts_activity(const Posterior& posterior, const Prior& prior) {
@@ -23,14 +25,31 @@ bool contradicts_activity(const Posterior& posterior, const Prior& prior) {
     return (seen > activity_factor * expected || activity_factor * seen < expected) &&
            relative_entropy(seen, expected, count) > surprise;
   };
-  double all_seen = 0, all_expected = 0;
   for (const auto& group : prior.activity.groups()) {
-    const double seen = group.of(posterior.probability).sum();
-    if (departs(seen, group.activity * group.count, group.count)) return true;
-    all_seen += seen;
-    all_expected += group.activity * group.count;
+    if (departs(group.of(posterior.probability).sum(), group.activity * group.count, group.count))
+      return true;
   }
-  return departs(all_seen, all_expected, prior.devices());
+  return departs(posterior.probabilities().sum(), prior.activity.expected(), prior.devices());
+}
+
+}  // namespace
+
+bool leaves_too_much(const Outcome& outcome) {
+  return outcome.residual_ratio() > 1 &&
+         departs(outcome.residual_ratio(), outcome.freedom(), inconsistent_factor);
+}
+
+bool contradicts_levels(const Posterior& posterior, const Prior& prior) {
+  return contradicts_noise(posterior.outcome, prior) || contradicts_activity(posterior, prior);
+}
+
+bool suggests_more_noise(const Posterior& posterior, const Prior& prior) {
+  const double ratio = posterior.outcome.residual_ratio(), expected = prior.activity.expected();
+  const double seen = std::max(posterior.probabilities().sum(), expected);
+  return prior.noise_is_stated && ratio > noise_factor &&
+         posterior.outcome.freedom() * (ratio - 1 - std::log(ratio)) +
+                 relative_entropy(seen, expected, prior.devices()) >
+             suspicion;
 }
 
 bool contradicts_gains(const Posterior& posterior, const ChannelPrior& prior) {
@@ -48,27 +67,59 @@ bool contradicts_gains(const Posterior& posterior, const ChannelPrior& prior) {
   return devices > 0 && departs(ratios / devices, modes, gain_factor);
 }
 
-}  // namespace
+StructureTest::StructureTest(const Context& context, const Prior& prior)
+    : context_(context),
+      algebra_(context.algebra<double>()),
+      directions_(std::min(prior.devices(), most_directions), prior.antennas()),
+      gram_(std::min(prior.antennas(), std::max(context.pilots.length(), directions_.height())),
+            std::min(prior.antennas(), std::max(context.pilots.length(), directions_.height()))) {}
 
-double relative_entropy(double seen, double expected, double count) {
-  const auto term = [](double a, double b) { return a > 0 && b > 0 ? a * std::log(a / b) : 0; };
-  return term(seen, expected) + term(count - seen, count - expected);
-}
-
-bool leaves_too_much(const Outcome& outcome) {
-  return outcome.residual_ratio() > 1 &&
-         departs(outcome.residual_ratio(), outcome.freedom(), inconsistent_factor);
-}
-
-bool contradicts(const Posterior& posterior, const Prior& prior, const ReceiverOptions& options) {
-  // A run that the user cut short says nothing of the model.
+bool StructureTest::fails(const Posterior& posterior, const Prior& prior) {
+  const Panel<double>& score = posterior.score;
   const Outcome& outcome = posterior.outcome;
-  if (outcome.status > (options.max_iterations ? Status::inconsistent : Status::iteration_limit))
-    return false;
-  if (options.known_gains && contradicts_gains(posterior, prior.channels)) return true;
-  // Maximum likelihood always finds too many devices and too little noise.
-  if (options.algorithm == Algorithm::covariance_ml) return outcome.status == Status::inconsistent;
-  return contradicts_noise(outcome, prior) || contradicts_activity(posterior, prior);
+  if (score.height() == 0 || !prior.noise_is_stated || outcome.rounded) return false;
+  const Index antennas = score.height(), length = score.width();
+
+  // Where there are too few antennas to show a direction, a narrow band shows from symbol to
+  // symbol.
+  if (antennas < tuning::many_antennas && !context_.pilots.coherent()) {
+    const auto rows = score.matrix();
+    const Complex lagged =
+        rows.leftCols(length - 1).conjugate().cwiseProduct(rows.rightCols(length - 1)).sum();
+    if (outcome.freedom() * std::norm(lagged) > surprise * std::pow(outcome.score_energy, 2))
+      return true;
+  }
+  if (antennas == 1) return false;
+  if (directional(score, outcome.freedom() / antennas, antennas)) return true;
+
+  Index count = 0;
+  for (Id n = 0; n < prior.devices() && count < directions_.height(); ++n) {
+    if (posterior.probability[n] <= 0.5) continue;
+    auto row = directions_.matrix().row(count++);
+    std::visit(
+        [&](const auto& channels) { row = channels.matrix().row(n).template cast<Complex>(); },
+        posterior.channels);
+    row.normalize();
+  }
+  // The estimates are all drawn from the T rows of Y, which makes them less than independent.
+  return count > 1 &&
+         directional(directions_.top(count), 1 / (1.0 / count + 1.0 / length), antennas);
+}
+
+bool StructureTest::directional(const Rows<double>& vectors, double count, double dimensions) {
+  // Both Gram matrices have the same eigenvalues.
+  const Index size = std::min(vectors.height, vectors.width);
+  const Rows<double> gram = gram_.top(size).left(size);
+  if (size == vectors.height) {
+    algebra_.dots({.a = vectors, .b = vectors, .c = gram});
+  } else {
+    algebra_.multiply({.a = vectors, .form = Form::adjoint, .b = vectors, .c = gram});
+  }
+  // John's test of sphericity: this is chi-square with dimensions^2 - 1 degrees of freedom.
+  const auto square = gram_.matrix().topLeftCorner(size, size);
+  const double spread = dimensions * square.squaredNorm() / std::norm(square.trace()) - 1;
+  const double freedom = dimensions * dimensions - 1, ratio = count * dimensions * spread / freedom;
+  return ratio > 1 && departs(ratio, freedom / 2, direction_factor);
 }
 
 }  // namespace grantfree::receiver

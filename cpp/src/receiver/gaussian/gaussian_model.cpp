@@ -21,7 +21,7 @@ void LayeredModel<Real>::evaluate(const Slot& slot, const Prior& prior,
   start(slot, prior, power);
   visit(prior, everyone_, result.llr);
   result.outcome = {.algorithm = Algorithm::ep};
-  finish(prior, result);
+  finish(prior, nullptr, result);
 }
 
 template <class Real>
@@ -53,15 +53,31 @@ void LayeredModel<Real>::visit(const Prior& prior, DeviceList devices, Eigen::Ve
 }
 
 template <class Real>
-void LayeredModel<Real>::finish(const Prior& prior, Posterior& result) {
-  denoiser.finish(prior.channels, cavities, result);
-  Outcome& outcome = result.outcome;
+void LayeredModel<Real>::visibility(Eigen::VectorXd& groups) {
+  groups.setZero();
+  for (Index l = 0; auto& system : sites.systems()) {
+    groups += system.precision_trace() / double(context_.pilots.length()) * layers.share.col(l++);
+  }
+}
+
+template <class Real>
+void LayeredModel<Real>::measure(Outcome& outcome) {
   outcome.noise = sites.noise();
   outcome.precision_trace = outcome.score_energy = 0;
   for (auto& system : sites.systems()) {
     outcome.precision_trace += system.precision_trace();
     outcome.score_energy += system.score().flat().square().sum();
   }
+}
+
+template <class Real>
+void LayeredModel<Real>::finish(const Prior& prior, const Posterior* start, Posterior& result) {
+  denoiser.finish(prior.channels, cavities, start, result);
+  measure(result.outcome);
+  if (result.score.height() > 0)
+    result.score.matrix() = sites.systems()[0].score().matrix().template cast<Complex>();
+  visibility(result.free_share);
+  result.free_share *= sites.noise() / prior.antennas();
   result.complete(context_, prior);
 }
 

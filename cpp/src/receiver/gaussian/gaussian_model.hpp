@@ -34,8 +34,13 @@ class LayeredModel final : public GaussianModel {
   void start(const Slot& slot, const Prior& prior, const Eigen::VectorXd& power);
   /// Finds the devices' cavities, and from them their ratios and their posteriors given activity.
   void visit(const Prior& prior, DeviceList devices, Eigen::VectorXd& llr);
-  /// Completes a result that has its ratios, status and iterations.
-  void finish(const Prior& prior, Posterior& result);
+  /// Writes each group's whitened power of a channel of unit gain, for a typical pilot.
+  void visibility(Eigen::VectorXd& groups);
+  /// Writes the noise, and what is left of the slot.
+  void measure(Outcome& outcome);
+  /// Completes a result that has its ratios, status and iterations. Devices that had no visit take
+  /// their channels from `start`, if there is one.
+  void finish(const Prior& prior, const Posterior* start, Posterior& result);
 
   const Layers& layers;
   Sites<Real> sites;

@@ -19,6 +19,7 @@ class LayerSystem {
           root(length, length),
           signals(width, length) {}
     Panel<Real> pilots, rows, root, signals;
+    double multiplications = 0;  ///< Counts the work of all systems.
   };
 
   LayerSystem(const Algebra<Real>& algebra, Workspace& workspace)
@@ -41,8 +42,8 @@ class LayerSystem {
   }
 
   void set_noise(double noise) {
+    stale_ = stale_ || noise_ != Real(noise);
     noise_ = noise;
-    stale_ = true;
   }
 
   /// Adds to the sites of the tile. `mean` may be absent.
@@ -55,6 +56,7 @@ class LayerSystem {
                                    .c = gram_,
                                    .add = true,
                                    .triangle = Triangle::upper_c});
+    work_.multiplications += count * tuning::work::site(length_, width_);
     if (mean.data) {
       algebra_.multiply({.a = mean,
                          .form = Form::transpose,
@@ -73,6 +75,15 @@ class LayerSystem {
     whiten(work_.pilots.top(count), whitened);
     algebra_.mix({.a = whitened, .energy = precision});
     filter_.apply(whitened, output);
+    work_.multiplications += count * tuning::work::site(length_, width_);
+  }
+
+  /// Writes K^-1 f for each pilot f of the tile.
+  void filters(Index count, const Panel<Real>& out) {
+    refresh();
+    whiten(work_.pilots.top(count), work_.rows.top(count));
+    algebra_.dots({.a = work_.rows.top(count), .b = whitener_, .c = out.top(count)});
+    out.matrix().topRows(count) = out.matrix().topRows(count).conjugate();
   }
 
   /// tr K^-1, for all antennas of the layer.
@@ -108,6 +119,7 @@ class LayerSystem {
     algebra_.factorize({.gram = gram_, .shift = noise_, .root = work_.root, .inverse = whitener_});
     whiten(residual_, filter_.signals());
     filter_.prepare();
+    work_.multiplications += tuning::work::factor(length_, width_);
   }
 
   void whiten(const Rows<Real>& from, const Rows<Real>& to) const {

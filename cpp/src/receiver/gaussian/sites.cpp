@@ -29,6 +29,7 @@ void Sites<Real>::start(const Slot& slot, const Prior& prior, const Eigen::Vecto
   if (rotate) exact_.multiply({.a = adjoint_basis_, .b = slot.received, .c = rotated_});
   noise_ = slot.resolvable(
       prior.noise, tuning::gaussian::rounding_margin * std::numeric_limits<Real>::epsilon());
+  work_.multiplications = 0;
   std::ranges::fill(excess_, 0);
   own_excess_.setZero();
   sites_.scalar.setZero();
@@ -66,6 +67,12 @@ void Sites<Real>::observe(DeviceList tile, Index l, LayeredGaussians<Real>& cavi
     cavities.vector(n, l) =
         precision[i] * sites_.vector(n, l) + without_site * tile_.reals(i, 0, layers_.width);
   }
+}
+
+template <class Real>
+void Sites<Real>::filters(DeviceList tile, Index layer, const Panel<Real>& out) {
+  pilots_.gather(tile, work_.pilots);
+  systems_[layer].filters(std::ssize(tile), out);
 }
 
 template <class Real>

@@ -29,6 +29,9 @@ class Sites {
   /// Writes the cavities of a tile in one layer.
   void observe(DeviceList tile, Index layer, LayeredGaussians<Real>& cavities);
 
+  /// Writes K^-1 f for each pilot f of a tile.
+  void filters(DeviceList tile, Index layer, const Panel<Real>& out);
+
   /// By their variances and means.
   const LayeredGaussians<Real>& values() const { return sites_; }
   /// Changes a site. Call `commit` before moving on to another layer, or observing.
@@ -52,6 +55,8 @@ class Sites {
 
   /// The noise variance in use, without the excess.
   double noise() const { return noise_; }
+  /// Since the start: see Outcome::work.
+  double work() const { return work_.multiplications; }
   std::span<LayerSystem<Real>> systems() { return systems_; }
 
  private:

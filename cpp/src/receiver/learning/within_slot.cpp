@@ -3,6 +3,8 @@
 #include <cmath>
 #include <utility>
 
+#include "receiver/decisions/mismatch.hpp"
+
 namespace grantfree::receiver {
 
 using namespace tuning::learning;
@@ -17,6 +19,7 @@ SlotLearner::SlotLearner(const Prior& stated, const Learning& wanted)
 
 const Prior& SlotLearner::start(const Prior& stated) {
   lowered_ = false;
+  first_ = true;
   noise_ = {};
   std::ranges::fill(activity_, Stride{});
   return prior_ = stated;
@@ -41,6 +44,14 @@ bool SlotLearner::step(const Prior& stated, const Posterior& posterior) {
     if (!wanted_.activity || activity(g) == 0) return 0.0;
     return std::log(estimate_activity(stated.activity.groups()[g], posterior) / activity(g));
   };
+  const bool surplus =
+      suggests_more_noise(posterior, prior_) ||
+      (contradicts_levels(posterior, prior_) &&
+       (noise_step > 0 || posterior.probabilities().sum() > prior_.activity.expected()));
+  if (std::exchange(first_, false) && wanted_.noise_variance && surplus) {
+    prior_.noise = overshoot * outcome.noise;
+    return true;
+  }
   // With few antennas, too high a noise can hold a run in a state where the noise cannot be seen.
   const bool hidden = prior_.antennas() < tuning::many_antennas &&
                       outcome.freedom() < hidden_freedom * outcome.samples &&

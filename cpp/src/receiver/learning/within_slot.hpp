@@ -20,6 +20,8 @@ class SlotLearner {
   /// there already.
   bool step(const Prior& stated, const Posterior& posterior);
 
+  bool learns_noise() const { return wanted_.noise_variance; }
+
  private:
   /// Noise and activity can explain the same power, along which plain steps crawl. So a parameter
   /// takes longer strides while it keeps its direction.
@@ -30,7 +32,7 @@ class SlotLearner {
 
   Prior prior_;
   Learning wanted_;
-  bool lowered_ = false;
+  bool lowered_ = false, first_ = true;
   Stride noise_;
   std::vector<Stride> activity_;
 };

@@ -49,6 +49,7 @@ Pilots::Pilots(const ConstMatrixRef& columns, bool single)
   columns.visit([&](const auto& map) {
     std::visit([&](const auto& rows) { normalize(map, rows, store->norms); }, store->rows);
   });
+  store->likeness = std::visit([](const auto& rows) { return Likeness(rows); }, store->rows);
   store_ = std::move(store);
 }
 
@@ -57,6 +58,15 @@ Pilots Pilots::slice(Index first, Index count) const {
   part.first_ += first;
   part.count_ = count;
   return part;
+}
+
+std::vector<Likeness::Twin> Pilots::twins() const {
+  const auto from = [&](Index device) {
+    return std::ranges::lower_bound(store_->likeness.twins, device, {}, &Likeness::Twin::device);
+  };
+  std::vector own(from(first_), from(first_ + count_));
+  for (auto& twin : own) twin.device -= Id(first_);
+  return own;
 }
 
 Pilots Pilots::widened() const {

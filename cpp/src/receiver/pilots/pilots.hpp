@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "receiver/devices.hpp"
+#include "receiver/pilots/likeness.hpp"
 
 namespace grantfree::receiver {
 
@@ -26,6 +26,10 @@ class Pilots {
   double norm(Index device) const { return store_->norms[first_ + device]; }
 
   auto norms() const { return store_->norms.segment(first_, count_); }
+
+  bool coherent() const { return store_->likeness.coherent; }
+  /// Those of these devices that share their pilot.
+  std::vector<Likeness::Twin> twins() const;
 
   /// Row i of `out` becomes f^H O for the pilot f of devices[i] and the filter's signals O. This
   /// and `accumulate` read the pilots in place, so Real must be the stored precision.
@@ -62,6 +66,7 @@ class Pilots {
   struct Store {
     kernels::EitherPanel rows;
     Eigen::VectorXd norms;
+    Likeness likeness{};
   };
 
   template <class Real>

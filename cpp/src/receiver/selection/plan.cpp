@@ -1,5 +1,7 @@
 #include "receiver/selection/plan.hpp"
 
+#include <algorithm>
+
 #include "grantfree/model.hpp"
 #include "model/require.hpp"
 #include "receiver/tuning.hpp"
@@ -7,6 +9,10 @@
 namespace grantfree::receiver {
 
 using namespace tuning::plan;
+
+bool Plan::uses(Algorithm algorithm) const {
+  return std::ranges::count(attempts(), algorithm, &Attempt::algorithm) > 0;
+}
 
 Plan make_plan(const Sizes& sizes, const ReceiverOptions& options) {
   const Algorithm algorithm = options.algorithm;
@@ -18,31 +24,42 @@ Plan make_plan(const Sizes& sizes, const ReceiverOptions& options) {
           limits::exact_covariance, " elements in all");
 
   Plan plan;
-  const double ep_work = (double(sizes.layers) * length + sizes.modes) * length * length;
-  const bool helps = algorithm == Algorithm::automatic || !options.false_alarm.empty();
-  plan.affords_exact = exact || (helps && fits && ep_work < most_work);
-  plan.ep_is_cheap =
-      fits && ep_work < cheap_work &&
-      length <= std::max(cheap_length, cheap_length_per_antenna * sizes.antennas / sizes.layers);
-  plan.ep_is_better = plan.ep_is_cheap && sizes.layer_loss < tuning::layers::lossy;
+  const double width = double(sizes.antennas) / sizes.layers, modes = sizes.devices * sizes.rank;
+  const double amp_work =
+      tuning::work::amp_sweep(modes * length, sizes.devices, length, sizes.antennas, sizes.layers);
+  const double dear =
+      sizes.layers > 1 ? dear_with_layers : std::min(dear_per_antenna * sizes.antennas, most_dear);
+  plan.ep_work = 2 * modes / width * tuning::work::site(length, width) +
+                 tuning::ep::most_blocks * sizes.layers * tuning::work::factor(length, width);
+  plan.affords_exact = exact || (fits && plan.ep_work < most_work);
+  plan.ep_is_dear = plan.ep_work > dear * amp_work;
+  plan.ep_sees_more = !plan.ep_is_dear || sizes.antennas > few_antennas;
 
-  const Attempt ep{Algorithm::ep, exact_iterations, ep_dampings[0]};
-  if (exact) {
-    plan.add({algorithm, exact_iterations, ep.damping});
+  const Attempt amp{Algorithm::amp, amp_iterations}, ml{Algorithm::covariance_ml, ml_iterations};
+  if (algorithm != Algorithm::automatic || !plan.affords_exact) {
+    plan.add(!exact ? amp : algorithm == Algorithm::ep ? plain_ep : ml);
     return plan;
   }
-  if (algorithm == Algorithm::amp || !plan.affords_exact) {
-    plan.add({Algorithm::amp, amp_iterations});
+
+  const Attempt brief_amp{Algorithm::amp, brief_iterations};
+  const bool overloaded = sizes.load > overload && !plan.ep_is_dear;
+  if (overloaded && sizes.layers == 1 && sizes.antennas >= ml_antennas_per_symbol * length) {
+    plan.add(ml);
+    plan.add(plain_ep.resuming().regardless());
+    plan.add(plain_ep.regardless());
     return plan;
   }
-  const bool reliable = plan.ep_is_better && sizes.antennas >= tuning::many_antennas;
-  const bool small = sizes.layers == 1 && length <= small_length;
-  const Attempt amp{Algorithm::amp, reliable ? exact_iterations : amp_iterations};
-  const bool amp_would_fail = reliable && small && sizes.audible > overload * length;
-  plan.add(amp_would_fail ? ep : amp);
-  plan.add(amp_would_fail ? amp : ep);
-  for (size_t i = 1; small && i < ep_dampings.size(); ++i)
-    plan.add({Algorithm::ep, exact_iterations, ep_dampings[i]});
+  if (overloaded || sizes.coherent) {
+    plan.add(plain_ep);
+    if (sizes.layers > 1) plan.add(brief_amp.regardless());
+    if (sizes.layers == 1 && sizes.antennas < tuning::many_antennas) plan.add(brief_amp);
+  } else {
+    plan.add(plan.ep_is_dear ? amp : brief_amp);
+    plan.add(plain_ep.resuming());
+    plan.add(plain_ep);
+  }
+  for (const double damping : std::span(ep_dampings).subspan(1))
+    plan.add({Algorithm::ep, ep_iterations, damping});
   return plan;
 }
 

@@ -4,33 +4,48 @@
 #include <span>
 
 #include "grantfree/receiver_options.hpp"
+#include "receiver/tuning.hpp"
 
 namespace grantfree::receiver {
 
 /// All that the plan knows of a problem.
 struct Sizes {
-  Index pilot_length = 0, antennas = 0;
+  Index devices = 0, pilot_length = 0, antennas = 0;
   Index layers = 1;
-  double modes = 0;       ///< Layers in which a device is heard, summed over the devices.
-  double layer_loss = 0;  ///< See Layers::loss.
-  double audible = 0;     ///< Devices that are expected to be active and above the noise.
+  double rank = 0;        ///< Of a channel, on average over the devices.
+  double load = 0;        ///< Modes of active devices above the noise, per sample that hears them.
+  bool coherent = false;  ///< See Likeness.
 };
 
 struct Attempt {
+  Attempt resuming() const { return {algorithm, iterations, damping, true, always}; }
+  Attempt regardless() const { return {algorithm, iterations, damping, resumes, true}; }
+
   Algorithm algorithm;
-  int iterations;      ///< Its limit, unless the options set one.
-  double damping = 0;  ///< Of EP.
+  int iterations;        ///< Its limit, unless the options name both algorithm and limit.
+  double damping = 0;    ///< Of EP.
+  bool resumes = false;  ///< Whether it starts from the best result so far, or from the prior.
+  bool always = false;   ///< Whether it is made although that result can be trusted.
 };
 
-/// The runs that a slot may get, in order. Those after the first are made only if it fails.
+inline constexpr Attempt plain_ep{.algorithm = Algorithm::ep,
+                                  .iterations = tuning::plan::ep_iterations,
+                                  .damping = tuning::plan::ep_dampings[0]};
+
+/// The runs that a slot may get, in order.
 struct Plan {
   std::span<const Attempt> attempts() const { return std::span(list).first(count); }
   void add(const Attempt& attempt) { list.at(count++) = attempt; }
+  bool uses(Algorithm algorithm) const;
 
-  std::array<Attempt, 5> list{};
+  std::array<Attempt, 6> list{};
   size_t count = 0;
-  bool affords_exact = false;  ///< Whether to set up the exact covariance over pilot symbols.
-  bool ep_is_cheap = false, ep_is_better = false;
+  bool affords_exact = false;  ///< Whether the exact covariance over pilot symbols may be used.
+  /// Whether EP is so much dearer than AMP that it is no remedy for a slot in which AMP stalls.
+  bool ep_is_dear = false;
+  /// Whether it may improve on a slot in which AMP converges.
+  bool ep_sees_more = true;
+  double ep_work = 0;  ///< Of a sweep over all devices.
 };
 
 /// Throws std::invalid_argument if the options name an algorithm that these sizes do not allow.

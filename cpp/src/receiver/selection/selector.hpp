@@ -3,58 +3,75 @@
 #include <memory>
 
 #include "receiver/algorithms/covariance_ml.hpp"
-#include "receiver/decisions/ambiguity.hpp"
-#include "receiver/gaussian/linear_mmse.hpp"
+#include "receiver/selection/merger.hpp"
 #include "receiver/selection/plan.hpp"
+#include "receiver/selection/trust.hpp"
 
 namespace grantfree::receiver {
 
 /// What a slot has used so far, and what it may still use.
 struct Effort {
-  bool spent() const { return budget.limit_after(iterations).has_value(); }
+  bool spent() const { return budget.limit_after(iterations, 0).has_value(); }
+  /// A result that was due more work is only the estimate so far.
+  void mark(Outcome& outcome) const {
+    outcome.status =
+        std::max(outcome.status, budget.limit_after(iterations, 0).value_or(Status::converged));
+  }
 
   Budget budget;
   int attempts = 0, iterations = 0;
 };
 
-/// Carries out the plan: runs its attempts, and keeps the best result.
+/// Carries out the plan: runs its attempts until a result can be trusted, and merges them.
 class Selector {
  public:
-  Selector(const Context& context, const Prior& prior);
+  /// `layers` must outlive it.
+  Selector(const Context& context, const Prior& prior, const Layers& layers);
   Selector(const Selector&) = delete;
 
-  /// Whether it can work with another prior.
-  bool suits(const Prior& old, const Prior& prior) const;
+  /// Takes another prior of the same modes, or returns false if that needs a new selector.
+  bool update(const Prior& prior);
 
-  void first_attempt(const Slot& slot, const Prior& prior, Effort& effort, Posterior& result);
-  /// The same, but with EP in place of covariance ML, which fits the noise as well as the devices
-  /// and so misjudges both.
-  void attempt_to_learn(const Slot& slot, const Prior& prior, Effort& effort, Posterior& result);
-  /// Improves on the first attempt if that is called for.
-  void conclude(const Slot& slot, const Prior& prior, Effort& effort, Posterior& result);
+  /// Makes the first attempt. See Task for `watchful`.
+  void begin(const Slot& slot, const Prior& prior, Effort& effort, Posterior& result,
+             bool watchful = false);
+  /// Goes on from there with as many more as the result calls for.
+  void improve(const Slot& slot, const Prior& prior, Effort& effort, Posterior& result);
+  /// One run that shows the noise and the activity: the first attempt, or EP if that misjudges
+  /// them.
+  void probe(const Slot& slot, const Prior& prior, Effort& effort, Posterior& result);
+  /// Covariance ML does, as it fits the noise as well as the devices.
+  bool misjudges_levels() const;
+  /// Writes the result's tested ratios. Only those of EP, or of AMP when all devices see much the
+  /// same noise, follow their law under silence, so EP may have to go on from the result.
+  void calibrate(const Slot& slot, const Prior& prior, const Budget& budget, Posterior& result);
+
+  const Plan& plan() const { return plan_; }
+  /// The prior with the gains that the last result tested the devices at.
+  const Prior& tested(const Prior& prior) const {
+    return covariance_ml_ ? covariance_ml_->tested(prior) : prior;
+  }
 
  private:
-  Plan plan_for(const Prior& prior) const;
   template <class Real>
-  void set_up_exact(const Prior& prior);
-  void run(const Attempt& attempt, const Slot& slot, const Prior& prior, Effort& effort,
-           Posterior& result);
-  void recover(const Slot& slot, const Prior& prior, Effort& effort, Posterior& result);
-  /// log p(Y | a) + log p(a) for the most probable support a.
-  double evidence(const Slot& slot, const Prior& prior, const Posterior& posterior);
-  void refine_channels(const Slot& slot, const Prior& prior, Posterior& result);
+  void set_up_exact(const Prior& prior, const Layers& layers);
+  bool fits_single(const Prior& prior) const;
+  void run(const Attempt& attempt, Task task, Effort& effort, Posterior& result);
+  /// Whether the result of the first attempt is as good as more of them would make it.
+  bool suffices(const Posterior& first) const;
+  /// The work that they may take in all.
+  double allowance(const Prior& prior, const Posterior& first) const;
 
   const Context& context_;
-  Layers layers_;
   Plan plan_;
   bool single_;  ///< The precision of the Gaussian model.
+  Trust trust_;
   std::unique_ptr<GaussianModel> gaussian_;
   std::unique_ptr<Inference> amp_, ep_;
   std::unique_ptr<CovarianceMl> covariance_ml_;
-  std::optional<LinearMmse> linear_mmse_;
-  std::optional<Ambiguity> ambiguity_;
-  std::optional<Posterior> rival_;
-  Eigen::VectorXd power_;
+  std::optional<Merger> merger_;
+  std::optional<Posterior> spare_;
+  Eigen::VectorXd everyone_;  ///< A plausibility of 1 for each device.
 };
 
 }  // namespace grantfree::receiver

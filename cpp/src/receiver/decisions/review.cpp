@@ -1,0 +1,95 @@
+#include "receiver/decisions/review.hpp"
+
+#include <numeric>
+
+namespace grantfree::receiver {
+
+using namespace tuning::review;
+
+Review::Review(const Context& context, const Prior& prior, const Layers& layers, bool affords_exact)
+    : context_(context),
+      twins_(context.pilots, prior),
+      everyone_(prior.devices()),
+      power_(prior.devices()) {
+  std::iota(everyone_.begin(), everyone_.end(), 0);
+  for (const auto& twin : context.pilots.twins()) sharing_.push_back(twin.device);
+  const Algorithm algorithm = context.options.algorithm;
+  if (!affords_exact) return;
+  if (algorithm == Algorithm::automatic || algorithm == Algorithm::covariance_ml ||
+      context.pilots.length() <= short_pilots) {
+    rivals_.emplace(context, prior, layers);
+  }
+  if (layers.loss > 0 && algorithm != Algorithm::amp) linear_mmse_.emplace(context, prior.channels);
+}
+
+void Review::apply(const Slot& slot, const Prior& prior, const Budget& budget, Posterior& result) {
+  if (!result.has_channels()) return;
+  Outcome& outcome = result.outcome;
+  const bool automatic = context_.options.algorithm == Algorithm::automatic;
+  if (rivals_ && !budget.late()) {
+    const DeviceList devices = suspects(result);
+    const Rivals::Contested contested =
+        devices.empty() ? Rivals::Contested{} : rivals_->contest(slot, prior, devices, result);
+    const bool crowded = result.free_share.minCoeff() * context_.pilots.length() < crowded_symbols;
+    if (outcome.status == Status::converged &&
+        (contested.energy > most_contested ||
+         (crowded && contested.devices > most_contested_in_crowd) ||
+         ambiguous(slot, prior, result))) {
+      outcome.status = Status::ambiguous;
+    }
+    if (automatic && !devices.empty()) rivals_->concede(slot, prior, devices, result);
+  }
+  if (linear_mmse_ && outcome.algorithm != Algorithm::amp && !budget.late())
+    refine_channels(slot, prior, result);
+  twins_.equalize(prior.activity, result);
+}
+
+DeviceList Review::suspects(const Posterior& posterior) const {
+  const Index length = context_.pilots.length();
+  const Outcome& outcome = posterior.outcome;
+  if (context_.options.algorithm != Algorithm::automatic)
+    return length <= short_pilots ? everyone_ : DeviceList();
+  if (outcome.algorithm == Algorithm::amp && outcome.status != Status::converged) return {};
+  const bool cramped = outcome.algorithm != Algorithm::amp &&
+                       posterior.free_share.minCoeff() * length < cramped_symbols;
+  return context_.pilots.coherent() || cramped ? everyone_ : sharing_;
+}
+
+bool Review::ambiguous(const Slot& slot, const Prior& prior, const Posterior& posterior) {
+  const Index length = context_.pilots.length();
+  const ReceiverOptions& options = context_.options;
+  if (length > short_pilots &&
+      (options.algorithm != Algorithm::covariance_ml || !options.known_gains))
+    return false;
+
+  // Isotropic devices show only through the T^2 real entries of Y Y^H, which cannot single out
+  // more.
+  const auto surprising = [&](const auto& group) {
+    return group.activity < 0.5 && group.of(posterior.probability).maxCoeff() > 0.5;
+  };
+  if (prior.channels.isotropic() && posterior.probabilities().sum() > length * length &&
+      std::ranges::any_of(prior.activity.groups(), surprising))
+    return true;
+
+  // A sound solution makes the slot likelier than the prior does by the information that it claims.
+  prior.mean_power(power_);
+  GaussianModel& model = rivals_->model();
+  const double gain = model.log_likelihood(slot, prior, posterior.power) -
+                      model.log_likelihood(slot, prior, power_);
+  return gain <
+         supported_share * prior.activity.information(posterior.probability) - information_margin;
+}
+
+void Review::refine_channels(const Slot& slot, const Prior& prior, Posterior& result) {
+  power_ = (result.probabilities() > tuning::least_probability).select(result.power, 0);
+  if (!linear_mmse_->solve(slot, prior.noise, power_, refinement_tolerance, refinement_iterations))
+    return;
+  for (Index row = 0; const Id n : linear_mmse_->devices()) {
+    if (result.probability[n] > 0.5) {
+      result.set_channel(n, linear_mmse_->estimates()[row], 1 / result.probability[n]);
+    }
+    ++row;
+  }
+}
+
+}  // namespace grantfree::receiver

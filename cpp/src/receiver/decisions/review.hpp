@@ -1,0 +1,36 @@
+#pragma once
+
+#include "receiver/budget.hpp"
+#include "receiver/decisions/rivals.hpp"
+#include "receiver/decisions/twins.hpp"
+#include "receiver/gaussian/linear_mmse.hpp"
+
+namespace grantfree::receiver {
+
+/// The last look at the chosen result, for what no algorithm sees from within: rivals and twins,
+/// the correlation between layers, and a solution that is only one of many that fit.
+class Review {
+ public:
+  /// `layers` must outlive it. Unless the problem `affords_exact`, only twins are looked at.
+  Review(const Context& context, const Prior& prior, const Layers& layers, bool affords_exact);
+
+  /// Takes another prior of the same modes.
+  void update(const Prior& prior) { twins_ = Twins(context_.pilots, prior); }
+  void apply(const Slot& slot, const Prior& prior, const Budget& budget, Posterior& result);
+
+ private:
+  /// The devices among which rivals may be found.
+  DeviceList suspects(const Posterior& posterior) const;
+  bool ambiguous(const Slot& slot, const Prior& prior, const Posterior& posterior);
+  /// Gives the detected devices the linear MMSE channels for the posterior's powers.
+  void refine_channels(const Slot& slot, const Prior& prior, Posterior& result);
+
+  const Context& context_;
+  Twins twins_;
+  std::optional<Rivals> rivals_;
+  std::optional<LinearMmse> linear_mmse_;  ///< Only if the layers ignore some correlation.
+  std::vector<Id> everyone_, sharing_;     ///< The second has those who share a pilot.
+  Eigen::VectorXd power_;
+};
+
+}  // namespace grantfree::receiver

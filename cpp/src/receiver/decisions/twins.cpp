@@ -1,0 +1,71 @@
+#include "receiver/decisions/twins.hpp"
+
+#include <cmath>
+#include <limits>
+#include <tuple>
+
+namespace grantfree::receiver {
+
+using Twin = Likeness::Twin;
+
+Twins::Twins(const Pilots& pilots, const Prior& prior) : channel_(prior.antennas()) {
+  const auto& channels = prior.channels;
+  const auto factor = [&](const Twin& twin) -> const Matrix<Complex>& {
+    return channels.groups[channels.group_of[twin.device]].factor;
+  };
+  const auto kind = [&](const Twin& twin) {
+    const Complex corner = factor(twin).size() > 0 ? factor(twin)(factor(twin).rows() - 1, 0) : 0;
+    return std::tuple(twin.first, prior.activity.log_odds(twin.device), factor(twin).size(),
+                      corner.real(), corner.imag());
+  };
+  const auto alike = [&](const Twin& a, const Twin& b) {
+    return kind(a) == kind(b) && factor(a) == factor(b) &&
+           channels.gain[b.device] <=
+               channels.gain[a.device] * (1 + tuning::likeness::twin_distance);
+  };
+  std::vector<Twin> twins = pilots.twins();
+  std::ranges::sort(twins, {}, [&](const Twin& twin) {
+    return std::pair(kind(twin), channels.gain[twin.device]);
+  });
+  for (const Twin& twin : twins) {
+    if (sets_.empty() || !alike(sets_.back().front(), twin)) sets_.emplace_back();
+    sets_.back().push_back(twin);
+  }
+  std::erase_if(sets_, [&](const auto& set) {
+    return set.size() == 1 || std::isinf(prior.activity.log_odds(set[0].device));
+  });
+}
+
+void Twins::equalize(const ActivityPrior& prior, Posterior& posterior) {
+  if (!posterior.has_channels()) return;
+  for (const auto& set : sets_) {
+    // The logs of the summed probabilities of activity and of silence.
+    const double log_odds = prior.log_odds(set[0].device);
+    double active = -std::numeric_limits<double>::infinity(), silent = active;
+    const auto log_active = [&](const Twin& twin) {
+      return -log_sum(0, -posterior.llr[twin.device] - log_odds);
+    };
+    for (const Twin& twin : set) {
+      active = log_sum(active, log_active(twin));
+      silent = log_sum(silent, -log_sum(0, posterior.llr[twin.device] + log_odds));
+    }
+    channel_.setZero();
+    for (const Twin& twin : set) {
+      const Complex weight = std::exp(log_active(twin) - active) * twin.phase;
+      std::visit(
+          [&](const auto& rows) {
+            channel_ +=
+                weight * rows.matrix().row(twin.device).transpose().template cast<Complex>();
+          },
+          posterior.channels);
+    }
+    for (const Twin& twin : set) {
+      posterior.llr[twin.device] = active - silent - log_odds;
+      posterior.probability[twin.device] =
+          prior.probability(twin.device, active - silent - log_odds);
+      posterior.set_channel(twin.device, channel_.data(), std::conj(twin.phase));
+    }
+  }
+}
+
+}  // namespace grantfree::receiver

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "receiver/posterior.hpp"
+
+namespace grantfree::receiver {
+
+/// Devices with the same pilot and the same prior. Nothing can tell them apart, but an algorithm
+/// that visits them in turn favours one.
+class Twins {
+ public:
+  Twins(const Pilots& pilots, const Prior& prior);
+
+  /// Gives all twins of a set their mean probability and channel.
+  void equalize(const ActivityPrior& prior, Posterior& posterior);
+
+ private:
+  std::vector<std::vector<Likeness::Twin>> sets_;
+  Vector<Complex> channel_;
+};
+
+}  // namespace grantfree::receiver

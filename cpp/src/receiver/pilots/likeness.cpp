@@ -1,0 +1,94 @@
+#include "receiver/pilots/likeness.hpp"
+
+#include <cmath>
+#include <numeric>
+#include <random>
+
+namespace grantfree::receiver {
+namespace {
+
+using namespace tuning::likeness;
+
+/// Two magnitudes of projections on random vectors, which twins share whatever their phases.
+using Keys = std::vector<std::array<double, 2>>;
+
+template <class Real>
+std::vector<Likeness::Twin> find_twins(const Panel<Real>& rows, const Keys& keys) {
+  std::vector<Id> order(keys.size()), firsts;
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](Id n) { return keys[n][0]; });
+  std::vector<Likeness::Twin> twins;
+  std::vector<bool> listed(keys.size());
+  const auto pilot = [&](Id n) { return rows.matrix().row(n).template cast<Complex>(); };
+  const auto joins = [&](Id n, Id first) {
+    if (std::abs(keys[n][1] - keys[first][1]) > twin_distance) return false;
+    const Complex phase = pilot(first).dot(pilot(n));
+    if ((pilot(n) - phase * pilot(first)).norm() > twin_distance) return false;
+    if (!listed[first]) twins.push_back({first, first, 1});
+    listed[first] = true;
+    twins.push_back({n, first, phase});
+    return true;
+  };
+  for (const Id n : order) {
+    bool joined = false;
+    for (auto first = firsts.rbegin();
+         !joined && first != firsts.rend() && keys[n][0] - keys[*first][0] <= twin_distance;
+         ++first) {
+      joined = joins(n, *first);
+    }
+    if (!joined) firsts.push_back(n);
+  }
+  std::ranges::sort(twins, {}, &Likeness::Twin::device);
+  return twins;
+}
+
+}  // namespace
+
+template <class Real>
+Likeness::Likeness(const Panel<Real>& rows) {
+  const Index devices = rows.height(), length = rows.width(), sampled = std::min(devices, samples);
+  kernels::Team alone(1);
+  const MatchedFilter<Real> filter(Algebra<Real>(kernels::select(), alone), sampled + 2, length);
+  auto probes = filter.signals().matrix();
+  std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed)
+  std::vector<Index> sample(sampled);
+  for (Index j = 0; j < sampled; ++j) {
+    const Index first = j * devices / sampled, end = (j + 1) * devices / sampled;
+    sample[j] = first + Index(random() % (end - first));
+    probes.row(j) = rows.matrix().row(sample[j]);
+  }
+  const auto uniform = [&] { return Real(random()) / Real(std::minstd_rand::max()) - Real(0.5); };
+  for (Index j = sampled; j < probes.rows(); ++j) {
+    for (auto& value : probes.row(j)) value = {uniform(), uniform()};
+    probes.row(j).normalize();
+  }
+  filter.prepare();
+
+  const Panel<Real> overlaps(tile_size, probes.rows());
+  Keys keys(devices);
+  double peak = 0, total = 0;
+  for (Index first = 0; first < devices; first += tile_size) {
+    const Index count = std::min(tile_size, devices - first);
+    filter.apply(rows.slice(first, count), overlaps.top(count));
+    for (Index i = 0; i < count; ++i) {
+      const auto square = [&](Index j) { return double(Eigen::numext::abs2(overlaps[i][j])); };
+      for (Index j = 0; j < sampled; ++j) {
+        if (sample[j] == first + i) continue;
+        peak = std::max(peak, square(j));
+        total += square(j);
+      }
+      keys[first + i] = {std::sqrt(square(sampled)), std::sqrt(square(sampled + 1))};
+    }
+  }
+
+  // Of independent pilots, real ones overlap most: a square exceeds x with about (1 - x)^(T / 2).
+  const double pairs = std::max<double>(1, sampled * (devices - 1));
+  const double by_chance = -std::expm1(-2 * (std::log(pairs) + peak_margin) / length);
+  coherent = peak > std::max(by_chance, least_peak) || total / pairs * length > most_mean;
+  twins = find_twins(rows, keys);
+}
+
+template Likeness::Likeness(const Panel<float>&);
+template Likeness::Likeness(const Panel<double>&);
+
+}  // namespace grantfree::receiver

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <vector>
+
+#include "receiver/devices.hpp"
+
+namespace grantfree::receiver {
+
+/// How alike the pilots are. All pairs would cost devices^2, so coherence comes from a sample of
+/// the pilots against all, and equal pilots from sorting their projections.
+struct Likeness {
+  Likeness() = default;
+  /// `rows` holds the pilots at unit norm.
+  template <class Real>
+  explicit Likeness(const Panel<Real>& rows);
+
+  /// A pilot that is `phase` times that of the device `first`, which stands for all such.
+  struct Twin {
+    Id device, first;
+    Complex phase;
+  };
+
+  /// Whether some pairs, or the pairs on average, are much more alike than independent ones.
+  bool coherent = false;
+  std::vector<Twin> twins;  ///< In the order of the devices, with each `first` itself.
+};
+
+}  // namespace grantfree::receiver
