@@ -61,5 +61,10 @@ int main() {
   detects_without_allocating({600, 50, 64, 0.05, 10}, 1);
   detects_without_allocating({40, 14, 72, 0.1, 72}, 1);
   detects_without_allocating({30, 8, 4, 0.1}, 20);
-  CHECK(detects_without_allocating({1000, 80, 2, 0.05}, 6) > 0);
+  Uplink twins(100, 20, 8, 0.1);
+  twins.pilots.rightCols(50) = twins.pilots.leftCols(50);
+  detects_without_allocating(twins, 5);
+  detects_without_allocating({100, 10, 64, 0.15}, 5);
+  detects_without_allocating({100, 14, 8, 0.1, 3}, 5);
+  CHECK(detects_without_allocating({1000, 64, 4, 0.05}, 6) > 0);
 }

@@ -61,7 +61,7 @@ def test_auto_is_calibrated_and_beats_amp_and_covariance_ml(uplink):
 
 
 def test_auto_recovers_slots_that_amp_loses():
-    uplink = Uplink(1000, 85, 2, 0.05, (20, 30))
+    uplink = Uplink(400, 42, 2, 0.06, (20, 40))
     received, _, signal = uplink.draw(150)
     auto, amp = uplink.receiver()(received), uplink.receiver("amp")(received)
     lost = [(nmse_db(found.posterior_mean, signal, (1, 2)) > -15).sum() for found in (auto, amp)]

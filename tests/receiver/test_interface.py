@@ -188,16 +188,17 @@ def test_a_cap_gives_the_estimate_so_far(algorithm, limit, status):
 
 @pytest.mark.parametrize("options", [{}, {"per_group": True}, {"algorithm": "ep"}])
 @pytest.mark.parametrize("factor", [3, 1e5])
-def test_an_update_equals_a_new_receiver(options, factor):
-    model = SMALL.model.replace(
-        groups=[g.replace(gain=g.gain[::-1] * factor, activity=0.1) for g in SMALL.model.groups]
-    )
-    receiver = SMALL.receiver(**options)
-    receiver(RECEIVED[0])
+@pytest.mark.parametrize("uplink", [SMALL, MIXED, Uplink(120, 9, 40, 0.03, (5, 20), [None, None])])
+def test_an_update_equals_a_new_receiver(options, factor, uplink):
+    first, second = uplink.model.groups
+    groups = [first.replace(gain=first.gain[::-1] * factor), second.replace(activity=0.2)]
+    model = uplink.model.replace(groups=groups)
+    receiver = uplink.receiver(**options)
+    receiver(uplink.draw(1)[0])
     receiver.update(model)
-    received = gf.draw(model, SMALL.pilots, seed=5).received
+    received = gf.draw(model, uplink.pilots, seed=5).received
     assert receiver.model is model
-    assert_same(receiver(received), gf.Receiver(model, SMALL.pilots, **options)(received))
+    assert_same(receiver(received), gf.Receiver(model, uplink.pilots, **options)(received))
 
 
 def test_a_pickled_receiver_gives_the_same_result():
@@ -263,6 +264,7 @@ def test_bad_blocks_are_named_and_do_no_harm(received, message):
         ({"gain": [1, 2]}, "gain has 2 values"),
         ({"covariance": [[1, 1j], [1j, 1]]}, "Hermitian"),
         ({"covariance": [[1, 2], [2, 1]]}, "eigenvalue -1"),
+        ({"covariance": [[0, 1], [1, 0]]}, "eigenvalue -1"),
         ({"covariance": np.eye(3)}, r"shape \(3, 3\)"),
         ({"devices": 10**12}, "the limit is"),
     ],
@@ -279,6 +281,16 @@ def test_a_covariance_rounded_to_single_precision_is_accepted():
     )._native.factor(0)
     assert factor.shape[1] < 16
     np.testing.assert_allclose(factor @ factor.conj().T, covariance, atol=1e-6)
+
+
+@pytest.mark.parametrize("antennas", [96, 128, 256])
+@pytest.mark.parametrize("rank", [2, 3])
+def test_covariances_with_equal_large_eigenvalues_are_factored(antennas, rank):
+    model = gf.scenarios.correlated_cell(antennas=antennas, rank=rank)
+    for index, group in enumerate(model.groups):
+        factor = model._native.factor(index)
+        assert factor.shape[1] == rank
+        np.testing.assert_allclose(factor @ factor.conj().T, group.covariance, atol=1e-10)
 
 
 def test_an_unknown_instruction_set_is_named(monkeypatch):

@@ -5,6 +5,7 @@ import pytest
 from uplinks import Uplink, nmse_db, rings
 
 import grantfree as gf
+from workloads import complex_normal as normal
 
 
 def changed(model, noise=1.0, **changes):
@@ -68,3 +69,45 @@ def test_a_pickle_keeps_what_was_learnt():
     receiver(received[:41])
     copy = pickle.loads(pickle.dumps(receiver))
     np.testing.assert_allclose(copy(received[41:]).llr, receiver(received[41:]).llr, rtol=1e-6)
+
+
+@pytest.mark.parametrize("learn", [False, True])
+@pytest.mark.parametrize(("activity", "noise"), [(1, 0.1), (1, 10), (5, 1), (0.2, 1)])
+@pytest.mark.parametrize("antennas", [1, 3, 24])
+def test_the_default_refits_wrong_levels_and_says_so(antennas, activity, noise, learn):
+    uplink = Uplink(1000, 170 if antennas == 1 else 125, antennas, 0.05, (12, 32))
+    received, active, _ = uplink.draw(10)
+    wrong = changed(uplink.model, noise, activity=lambda value: activity * value)
+    found, matched = (
+        gf.Receiver(wrong, uplink.pilots, learn=learn)(received),
+        uplink.receiver()(received),
+    )
+    assert np.sum(found.active != active) <= 1.3 * np.sum(matched.active != active) + 8
+    assert found.mismatch.mean() == pytest.approx(0 if learn else 1, abs=0.11)
+    assert not matched.mismatch.any()
+
+
+def disturbance(kind, uplink, signal, rng):
+    length, antennas = uplink.model.pilot_length, uplink.model.antennas
+    if kind == "frequency offsets":
+        cycles = np.outer(np.linspace(-0.5, 0.5, length), rng.uniform(-0.15, 0.15, len(signal)))
+        return uplink.pilots * (np.exp(2j * np.pi * cycles) - 1) @ signal
+    waveform = {
+        "offset": np.full(length, 4),
+        "interferer": 4 * normal(rng, length),
+        "late preamble": 40 * np.roll(uplink.pilots[:, 0], 2),
+    }[kind]
+    return np.outer(waveform, np.exp(2j * np.pi * rng.random(antennas)))
+
+
+@pytest.mark.parametrize("learn", [False, True])
+@pytest.mark.parametrize("antennas", [2, 4, 32])
+@pytest.mark.parametrize("kind", ["offset", "interferer", "late preamble", "frequency offsets"])
+def test_structure_in_the_residual_is_reported(kind, antennas, learn):
+    if (kind, antennas, learn) == ("frequency offsets", 2, True):
+        pytest.xfail("Many small offsets look like white noise to two antennas.")
+    uplink, rng = Uplink(500, 100, antennas, 0.04, (15, 45)), np.random.default_rng(1)
+    received, _, signal = uplink.draw(20)
+    added = np.array([disturbance(kind, uplink, s, rng) for s in signal])
+    found = uplink.receiver(learn=learn)(received + added)
+    assert found.mismatch.mean() >= 0.9

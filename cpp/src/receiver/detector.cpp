@@ -98,16 +98,19 @@ const Prior& Detector::learn(const Slot& slot, Effort& effort) {
     last = &*trial_;
   };
   if (selector_.misjudges_levels() && !effort.spent()) probe();
+  // Unless asked to learn, the model stands as soon as it agrees with what a probe finds.
+  const auto agrees = [&] {
+    return !asks_to_learn(context_.options) && !contradicts_levels(*last, stated_);
+  };
   int rounds = 0;
   while (rounds < tuning::learning::most_rounds && last->has_channels() &&
          learner_->step(stated_, *last)) {
     ++rounds;
     if (effort.spent()) break;
     probe();
+    if (agrees()) break;
   }
-  // Unless asked, the model stands if it agrees with what the learnt one found.
-  const bool stands = rounds == 0 || !last->has_channels() ||
-                      (!asks_to_learn(context_.options) && !contradicts_levels(*last, stated_));
+  const bool stands = rounds == 0 || !last->has_channels() || agrees();
   const Prior& prior = stands ? stated_ : learnt;
   const bool stopped = posterior_.outcome.status == Status::inconsistent;
   if (stands && !stopped) {

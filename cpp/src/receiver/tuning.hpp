@@ -13,6 +13,8 @@ namespace grantfree::receiver::tuning {
 inline constexpr Index tile_size = 48;
 /// With fewer antennas than this, runs near a threshold are chaotic, and AMP is steadier than EP.
 inline constexpr Index many_antennas = 8;
+/// Up to this pilot length, many devices have nearly the same pilot, however they were chosen.
+inline constexpr Index short_pilots = 12;
 /// The widest dynamic range at which the rounding of Y - F X in single precision is negligible.
 inline constexpr double single_range = 3e8;
 /// A block may be this far above the largest SNR of a model, as an unlucky draw of one can be.
@@ -43,10 +45,8 @@ inline constexpr double usual_tolerance = 0.02;
 inline constexpr double rounding_margin = 4;
 /// The shares of the old state to keep. Less oscillates even in easy slots, and more only crawls.
 inline constexpr double least_damping = 0.15, most_damping = 0.9;
-/// A stalled run is often in a slow cycle, which the cosine between residuals does not show.
-inline constexpr double stalled_damping = 0.3;
-/// Residuals conflict below this cosine, beyond the chance of small blocks, and fully this far on.
-inline constexpr double conflict_begins = -0.1, conflict_range = 0.5;
+/// Residuals conflict fully when their cosine is this far below zero.
+inline constexpr double conflict_range = 0.5;
 /// Damping rises fast and decays slowly, since oscillation costs far more than caution.
 inline constexpr double damping_rise = 0.3, damping_decay = 0.98;
 /// Iterations without progress that count as a stall.
@@ -55,9 +55,9 @@ inline constexpr int patience = 4;
 inline constexpr double blow_up = 1e4;
 /// A run that ends with this many times the energy of the slot is worse than the prior.
 inline constexpr double useless_residual = 2;
-/// The modes may lag behind the noise by so many tolerances, or by this share of the last step:
-/// an error below the step's own is not worth an eigenproblem.
-inline constexpr double least_slack = 2, slack_per_step = 0.5;
+/// The modes may lag behind the noise by this share of the last step, since an error below the
+/// step's own is not worth an eigenproblem.
+inline constexpr double slack_per_step = 0.5;
 /// AMP gives all devices the same noise, while their own stray from it by about 1 / sqrt(T). With
 /// many modes that makes it too sure of itself to screen on, so negative ratios are first divided
 /// by 1 + tempering * rank / T.
@@ -148,6 +148,8 @@ inline constexpr double detectable = 3;
 namespace work {
 /// Denoising a device, apart from its products.
 inline constexpr double visit = 400;
+/// Calling the kernels of a sweep or a factor, which is all that a small one costs.
+inline constexpr double calls = 30'000;
 /// With few antennas, products wait for the pilots to come from memory as if there were this many.
 inline constexpr double least_width = 2;
 
@@ -155,13 +157,14 @@ inline constexpr double least_width = 2;
 constexpr double amp_sweep(double products, double visits, double length, double antennas,
                            double layers) {
   return 1.5 * products + visits * (visit + least_width * length) +
-         antennas * length * (10 + 3 * (layers - 1)) + 2 * (layers - 1) * antennas * antennas;
+         antennas * length * (10 + 3 * (layers - 1)) + 2 * (layers - 1) * antennas * antennas +
+         calls;
 }
 /// Observing or moving one site.
 constexpr double site(double length, double width) { return length * (length / 2 + width) + visit; }
 /// The Cholesky factor and its inverse, which run at half the peak, and whitening the residual.
 constexpr double factor(double length, double width) {
-  return length * length * (length * 2 / 3 + width / 2) + visit * length;
+  return length * length * (length * 2 / 3 + width / 2) + visit * length + calls;
 }
 }  // namespace work
 
@@ -174,7 +177,7 @@ inline constexpr int brief_iterations = 60;
 inline constexpr double most_work = 2e11;
 /// EP is dear if a sweep costs more than so many of AMP's: the retries then pay for too few. With
 /// few antennas it rescues fewer slots, and with layers more.
-inline constexpr double most_dear = 25, dear_per_antenna = 8, dear_with_layers = 100;
+inline constexpr double most_dear = 25, dear_per_antenna = 6, dear_with_layers = 100;
 /// With up to so many antennas and long pilots, EP from AMP's solution loses as many slots as it
 /// wins.
 inline constexpr Index few_antennas = 3;
@@ -190,6 +193,8 @@ inline constexpr std::array ep_dampings{0.25, 0.45, 0.6, 0.35};
 /// already, so either way the slowest slots take some 20 times the usual.
 namespace retries {
 inline constexpr double after_failure = 4, after_success = 10;
+/// Unless it is dear, EP gets the sweeps that it usually needs to rescue a slot.
+inline constexpr double least_sweeps = 12;
 /// With layers, a sweep costs many runs of AMP, and each expected error buys so many more. Where
 /// that adds much, it does so in most slots.
 inline constexpr double per_doubt = 10;
@@ -209,11 +214,11 @@ inline constexpr double most_inflation = 0.3;
 }  // namespace trust
 
 namespace merging {
-/// Nats in favour of EP, plus one for each expected error if it is exact and converged. Between
-/// two sound results, the evidence favours the less careful one.
-inline constexpr double exact_bonus = 10, layered_bonus = 5;
+/// Nats in favour of a run that converged, and more for EP with exact layers, plus one for each
+/// expected error. Between two sound results, the evidence favours the less careful one.
+inline constexpr double settled_bonus = 5, exact_bonus = 15;
 /// The evidence is only an estimate, good to about so many nats.
-inline constexpr double temperature = 3, layered_temperature = 8;
+inline constexpr double temperature = 3, layered_temperature = 4;
 /// At these log-odds, the lesser result has under 1 % of the weight.
 inline constexpr double decisive = 5;
 }  // namespace merging
@@ -254,15 +259,13 @@ inline constexpr double negligible_odds = -30;
 }  // namespace rivals
 
 namespace review {
-/// Up to this pilot length, many devices have nearly the same pilot.
-inline constexpr Index short_pilots = 12;
 /// An estimate is worse than zero once half of its energy is misplaced.
 inline constexpr double most_contested = 0.4;
 /// With fewer free pilot symbols than this, even independent pilots have close rivals.
 inline constexpr double cramped_symbols = 20;
-/// With fewer than this, rivals also come in sets, which a contest of pairs cannot see. A share of
-/// contested devices above this one is the sign of them.
-inline constexpr double crowded_symbols = 6, most_contested_in_crowd = 0.005;
+/// Up to this pilot length and with so few free symbols, rivals also come in sets, which a contest
+/// of pairs cannot see. A share of contested devices above this one is the sign of them.
+inline constexpr double crowded_length = 24, crowded_symbols = 6, most_contested_in_crowd = 0.005;
 /// A sound solution gains about as many nats of likelihood as it claims of information. These allow
 /// for chance.
 inline constexpr double supported_share = 0.7, information_margin = 2;
@@ -270,6 +273,14 @@ inline constexpr double supported_share = 0.7, information_margin = 2;
 inline constexpr double refinement_tolerance = 0.1;
 inline constexpr int refinement_iterations = 500;
 }  // namespace review
+
+namespace false_alarm {
+/// Departures of the silent devices from their law count beyond so many standard errors.
+inline constexpr double chance = 2.5;
+/// A larger standardised statistic is more likely that of a missed device, which must not set the
+/// scale.
+inline constexpr double largest_score = 8;
+}  // namespace false_alarm
 
 namespace mismatch {
 /// Nats. By Chernoff's bound, chance goes this far less than once in 100,000 slots.
@@ -285,8 +296,8 @@ inline constexpr Index most_directions = 192;
 /// strong the active devices are, and once its noise changes by less than this share.
 inline constexpr int least_iterations = 3;
 inline constexpr double level_noise = 0.2;
-/// Nats of excess residual and devices that are worth a second opinion: under 1 sound slot in 1000.
-inline constexpr double suspicion = 9;
+/// Nats of excess residual and devices that are worth a second opinion: about 1 sound slot in 1000.
+inline constexpr double suspicion = 6;
 /// The estimates of devices with a lower SNR echo their prior, and say nothing of their gains.
 inline constexpr double telling_snr = 10;
 }  // namespace mismatch

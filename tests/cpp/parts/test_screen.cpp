@@ -62,7 +62,6 @@ void a_stall_brings_looks_at_everyone() {
     Bench bench(true, antennas);
     int looks = 0;
     for (int i = 0; i < 13; ++i) looks += bench.iterate(1e6, 0.5).size() == Bench::strong + 1;
-    CHECK(bench.screen.stalled());
     CHECK(looks == (antennas == 1 ? 11 : 4));
   }
 }

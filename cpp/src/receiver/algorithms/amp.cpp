@@ -20,11 +20,11 @@ class Damping {
       : adaptive_(!fixed), keep_(fixed.value_or(least_damping)) {}
 
   /// The share of the old state to keep, given the cosine between the last two residuals.
-  double next(double cosine, bool stalled) {
+  double next(double cosine) {
     if (!adaptive_) return keep_;
-    const double conflict = std::clamp((conflict_begins - cosine) / conflict_range, 0.0, 1.0);
+    const double conflict = std::clamp(-cosine / conflict_range, 0.0, 1.0);
     keep_ = conflict > 0 ? keep_ + damping_rise * conflict * (1 - keep_) : damping_decay * keep_;
-    return keep_ = std::clamp(keep_, stalled ? stalled_damping : least_damping, most_damping);
+    return keep_ = std::clamp(keep_, least_damping, most_damping);
   }
 
  private:
@@ -64,7 +64,7 @@ class Amp final : public Inference {
     const Run run{task.prior, denoiser_->start(result), result.llr};
     start(task.slot, run);
     result.outcome = measured(iterate(task, run));
-    if (result.outcome.status == Status::time_limit) {
+    if (result.outcome.status != Status::converged) {
       // Devices that have had no visit still hold the last slot's estimates.
       for (Index n = 0; n < task.prior.devices(); ++n) {
         if (run.llr[n] == 0) run.mean.matrix().row(n).setZero();
@@ -135,10 +135,8 @@ class Amp final : public Inference {
       const double norms = std::sqrt(residual_energy * previous_energy);
       const double cosine =
           done < 2 || norms == 0 ? 1 : algebra_.inner(residual_, previous_) / norms;
-      const double keep = done == 0 ? 0 : damping.next(cosine, screen_.stalled());
-      const double slack = done == 0 || !options.screening
-                               ? 0
-                               : std::max(least_slack * tolerance, slack_per_step * size);
+      const double keep = done == 0 ? 0 : damping.next(cosine);
+      const double slack = done == 0 || !options.screening ? 0 : slack_per_step * size;
       const double noise_change =
           denoiser_->update_noise(workers_[0].sums, outcome.noise, keep, slack);
       denoiser_->whiten(residual_, step_);
@@ -148,7 +146,7 @@ class Amp final : public Inference {
       const bool settled = done > 0 && std::max(size, noise_change) < tolerance;
       if (settled && screen_.fresh(size, tolerance)) return outcome;
       if (task.watchful && done >= tuning::mismatch::least_iterations &&
-          noise_change < tuning::mismatch::level_noise && leaves_too_much(measured(outcome))) {
+          noise_change < tuning::mismatch::level_noise && shows_more_noise(measured(outcome))) {
         outcome.status = Status::inconsistent;
         return outcome;
       }
@@ -159,8 +157,7 @@ class Amp final : public Inference {
       }
 
       algebra_.add(score_, 1 - keep, step_, score_);
-      screen_.advance(size, denoiser_->precision_trace(),
-                      settled || done + 1 == task.budget.iterations, patience);
+      screen_.advance(size, denoiser_->precision_trace(), settled, patience);
       outcome.work += sweep(run, keep);
     }
   }

@@ -37,8 +37,7 @@ void Ep<Real>::run(const Task& task, Posterior& result) {
 
   std::optional<Status> end;
   for (double size = task.start ? 0 : 1; !end;) {
-    const bool settled = outcome.iterations > 0 && size < tolerance;
-    select(size, settled || outcome.iterations + 1 == task.budget.iterations);
+    select(size, outcome.iterations > 0 && size < tolerance);
     const auto step = sweep(task, result.llr);
     outcome.work = model_.sites.work();
     end = task.budget.limit_after(++outcome.iterations, outcome.work);
@@ -50,7 +49,7 @@ void Ep<Real>::run(const Task& task, Posterior& result) {
     if (size < tolerance && screen_.fresh(size, tolerance)) end = Status::converged;
     if (task.watchful && !end && outcome.iterations >= tuning::mismatch::least_iterations) {
       model_.measure(outcome);
-      if (leaves_too_much(outcome)) end = Status::inconsistent;
+      if (shows_more_noise(outcome)) end = Status::inconsistent;
     }
     if (!std::isfinite(size)) end = Status::diverged;
   }

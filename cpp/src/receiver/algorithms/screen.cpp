@@ -46,9 +46,9 @@ void Screen::advance(double step, double precision, bool settled, int patience) 
   } else {
     ++run_.idle;
   }
-  run_.stalled = run_.idle >= patience && step > stalled_step;
-  run_.suspended = !enabled_ || (run_.stalled && antennas_ < tuning::many_antennas);
-  const int period = run_.stalled ? look_period : look_period * patience;
+  const bool stalled = run_.idle >= patience && step > stalled_step;
+  run_.suspended = !enabled_ || (stalled && antennas_ < tuning::many_antennas);
+  const int period = stalled ? look_period : look_period * patience;
   run_.everyone = settled || run_.suspended || (run_.idle > 0 && run_.idle % period == 0);
   run_.settled = settled;
   run_.pace = std::clamp(1 - run_.precision / precision, 0.0, most_pace);

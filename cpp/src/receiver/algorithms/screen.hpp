@@ -57,7 +57,6 @@ class Screen {
     due_[device] = awake ? 0 : group.next_due;
     return awake;
   }
-  bool stalled() const { return run_.stalled; }
   bool awake(Id device) const { return risk_[device] == awake_mark; }
   /// Each device's E[|s|^2] at its last visit, in units of gain.
   const Eigen::VectorXd& powers() const { return power_; }
@@ -78,7 +77,7 @@ class Screen {
   std::vector<Id> selected_;
 
   struct Run {
-    bool everyone = false, settled = false, stalled = false, suspended = false;
+    bool everyone = false, settled = false, suspended = false;
     int idle = 0;       ///< Iterations without progress.
     Index visited = 0;  ///< In this iteration.
     double pace = 0;    ///< The noise's relative fall in the last iteration.

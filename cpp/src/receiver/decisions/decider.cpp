@@ -14,19 +14,53 @@ FalseAlarmTest::FalseAlarmTest(double rate, const ChannelPrior& prior)
   weights_.reserve(prior.layers());
 }
 
-bool FalseAlarmTest::passes(const Posterior& posterior, Id device) {
-  double statistic = posterior.tested_llr[device], mean = 0;
+FalseAlarmTest::Statistic FalseAlarmTest::statistic(const Posterior& posterior, Id device) {
+  Statistic found{.value = posterior.tested_llr[device]};
   weights_.clear();
   for (const double snr : posterior.snr.row(device)) {
     if (snr <= 0) continue;
-    statistic += width_ * std::log1p(snr);
-    mean += width_ * weights_.emplace_back(snr / (1 + snr));
+    const double weight = weights_.emplace_back(snr / (1 + snr));
+    found.value += width_ * std::log1p(snr);
+    found.mean += width_ * weight;
+    found.variance += width_ * weight * weight;
   }
-  if (weights_.empty()) return false;
-  if (weights_.size() == 1) return statistic > quantile_ * weights_[0];
+  return found;
+}
+
+FalseAlarmTest::Departure FalseAlarmTest::measure(const Posterior& posterior, DeviceSpan group) {
+  // Moments of the standardised statistics, with each device weighted by its chance of silence.
+  double count = 1, sum = 0, squares = 1;
+  for (Id n = group.first; n < group.end(); ++n) {
+    const Statistic found = statistic(posterior, n);
+    if (!(found.variance > 0)) continue;
+    const double score = std::min((found.value - found.mean) / std::sqrt(found.variance),
+                                  tuning::false_alarm::largest_score);
+    const double silent = 1 - posterior.probability[n];
+    count += silent;
+    sum += silent * score;
+    squares += silent * score * score;
+  }
+  const double chance = tuning::false_alarm::chance / std::sqrt(count), mean = sum / count;
+  const double deviation = std::sqrt(std::max(0.0, squares / count - mean * mean));
+  return {.shift = std::max(0.0, mean - chance), .spread = std::max(1.0, deviation - chance)};
+}
+
+void FalseAlarmTest::decide(const Posterior& posterior, DeviceSpan group, bool* active) {
+  const bool sound = posterior.snr.cols() == 1 && posterior.outcome.status == Status::converged;
+  const auto [shift, spread] = sound ? Departure{} : measure(posterior, group);
+  for (Id n = group.first; n < group.end(); ++n) {
+    const auto [value, expected, variance] = statistic(posterior, n);
+    active[n] =
+        variance > 0 &&
+        exceeds(expected + (value - expected - shift * std::sqrt(variance)) / spread, expected);
+  }
+}
+
+bool FalseAlarmTest::exceeds(double value, double mean) const {
+  if (weights_.size() == 1) return value > quantile_ * weights_[0];
   // Any such sum exceeds its mean with a probability of at least 1/e, which settles half the cases.
-  if (statistic <= mean && rate_ < 1 / std::numbers::e) return false;
-  return log_law({weights_, std::array{width_}}, statistic).sf < std::log(rate_);
+  if (value <= mean && rate_ < 1 / std::numbers::e) return false;
+  return log_law({weights_, std::array{width_}}, value).sf < std::log(rate_);
 }
 
 Decider::Decider(const ReceiverOptions& options, const Prior& prior, Index first_group) {
@@ -45,9 +79,10 @@ void Decider::decide(const Posterior& posterior, const ActivityPrior& prior, boo
     if (tests_.empty()) {
       const double threshold = thresholds_.empty() ? -prior.log_odds(group.first) : thresholds_[g];
       for (Id n = group.first; n < group.end(); ++n) active[n] = posterior.llr[n] > threshold;
+    } else if (posterior.has_channels()) {
+      tests_[g].decide(posterior, group, active);
     } else {
-      for (Id n = group.first; n < group.end(); ++n)
-        active[n] = posterior.has_channels() && tests_[g].passes(posterior, n);
+      std::fill_n(active + group.first, group.count, false);
     }
   }
 }

@@ -6,13 +6,30 @@ namespace grantfree::receiver {
 
 /// Tests devices at a target false-alarm rate. For a silent device with the mode SNRs lambda,
 /// llr + sum log(1 + lambda) is a sum of exponentials weighted lambda / (1 + lambda).
+///
+/// A run that has not converged, or that has layers, may underrate its noise. Then the statistics
+/// of the many silent devices are larger or spread wider than that law. The test measures by how
+/// much, and takes it out.
 class FalseAlarmTest {
  public:
   FalseAlarmTest(double rate, const ChannelPrior& prior);
 
-  bool passes(const Posterior& posterior, Id device);
+  void decide(const Posterior& posterior, DeviceSpan group, bool* active);
 
  private:
+  /// A device's statistic, and its mean and variance under silence.
+  struct Statistic {
+    double value = 0, mean = 0, variance = 0;
+  };
+  /// Also lists the weights.
+  Statistic statistic(const Posterior& posterior, Id device);
+  /// How far the standardised statistics of silent devices are above, and wider than, their law.
+  struct Departure {
+    double shift = 0, spread = 1;
+  };
+  Departure measure(const Posterior& posterior, DeviceSpan group);
+  bool exceeds(double value, double mean) const;
+
   double rate_, width_;
   double quantile_;  ///< For one layer of unit weight.
   std::vector<double> weights_;

@@ -39,6 +39,11 @@ bool leaves_too_much(const Outcome& outcome) {
          departs(outcome.residual_ratio(), outcome.freedom(), inconsistent_factor);
 }
 
+bool shows_more_noise(const Outcome& outcome) {
+  const double ratio = outcome.residual_ratio();
+  return ratio > noise_factor && outcome.freedom() * (ratio - 1 - std::log(ratio)) > suspicion;
+}
+
 bool contradicts_levels(const Posterior& posterior, const Prior& prior) {
   return contradicts_noise(posterior.outcome, prior) || contradicts_activity(posterior, prior);
 }

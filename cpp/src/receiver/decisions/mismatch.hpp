@@ -10,6 +10,9 @@ namespace grantfree::receiver {
 /// Whether much more of the signal is left than the noise explains.
 bool leaves_too_much(const Outcome& outcome);
 
+/// A lower bar, for a run that can still be repeated with more noise.
+bool shows_more_noise(const Outcome& outcome);
+
 /// Whether the slot contradicts the prior's noise or activity, which can be learnt from one slot.
 bool contradicts_levels(const Posterior& posterior, const Prior& prior);
 /// A more sensitive test for too low a noise, which hides in surplus devices.

@@ -16,7 +16,7 @@ Review::Review(const Context& context, const Prior& prior, const Layers& layers,
   const Algorithm algorithm = context.options.algorithm;
   if (!affords_exact) return;
   if (algorithm == Algorithm::automatic || algorithm == Algorithm::covariance_ml ||
-      context.pilots.length() <= short_pilots) {
+      context.pilots.length() <= tuning::short_pilots) {
     rivals_.emplace(context, prior, layers);
   }
   if (layers.loss > 0 && algorithm != Algorithm::amp) linear_mmse_.emplace(context, prior.channels);
@@ -30,7 +30,9 @@ void Review::apply(const Slot& slot, const Prior& prior, const Budget& budget, P
     const DeviceList devices = suspects(result);
     const Rivals::Contested contested =
         devices.empty() ? Rivals::Contested{} : rivals_->contest(slot, prior, devices, result);
-    const bool crowded = result.free_share.minCoeff() * context_.pilots.length() < crowded_symbols;
+    const double length = context_.pilots.length();
+    const bool crowded =
+        length <= crowded_length && result.free_share.minCoeff() * length < crowded_symbols;
     if (outcome.status == Status::converged &&
         (contested.energy > most_contested ||
          (crowded && contested.devices > most_contested_in_crowd) ||
@@ -48,7 +50,7 @@ DeviceList Review::suspects(const Posterior& posterior) const {
   const Index length = context_.pilots.length();
   const Outcome& outcome = posterior.outcome;
   if (context_.options.algorithm != Algorithm::automatic)
-    return length <= short_pilots ? everyone_ : DeviceList();
+    return length <= tuning::short_pilots ? everyone_ : DeviceList();
   if (outcome.algorithm == Algorithm::amp && outcome.status != Status::converged) return {};
   const bool cramped = outcome.algorithm != Algorithm::amp &&
                        posterior.free_share.minCoeff() * length < cramped_symbols;
@@ -58,7 +60,7 @@ DeviceList Review::suspects(const Posterior& posterior) const {
 bool Review::ambiguous(const Slot& slot, const Prior& prior, const Posterior& posterior) {
   const Index length = context_.pilots.length();
   const ReceiverOptions& options = context_.options;
-  if (length > short_pilots &&
+  if (length > tuning::short_pilots &&
       (options.algorithm != Algorithm::covariance_ml || !options.known_gains))
     return false;
 

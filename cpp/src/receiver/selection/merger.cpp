@@ -14,9 +14,9 @@ void Merger::merge(const Slot& slot, const Prior& prior, Posterior& result, Post
   if (!other.has_channels()) return;
   if (!result.has_channels()) return std::swap(result, other);
   const auto bonus = [&](const Outcome& outcome) {
-    if (outcome.algorithm != Algorithm::ep) return 0.0;
-    if (joint_) return layered_bonus;
-    return outcome.status == Status::converged ? exact_bonus + result.doubt() : 0;
+    const bool exact = outcome.algorithm == Algorithm::ep && !joint_;
+    if (outcome.status != Status::converged) return 0.0;
+    return exact ? exact_bonus + result.doubt() : settled_bonus;
   };
   const double nats =
       lead(slot, prior, result, other) + bonus(other.outcome) - bonus(result.outcome);

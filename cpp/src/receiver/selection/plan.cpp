@@ -49,7 +49,7 @@ Plan make_plan(const Sizes& sizes, const ReceiverOptions& options) {
     plan.add(plain_ep.regardless());
     return plan;
   }
-  if (overloaded || sizes.coherent) {
+  if (overloaded || sizes.coherent || length <= tuning::short_pilots) {
     plan.add(plain_ep);
     if (sizes.layers > 1) plan.add(brief_amp.regardless());
     if (sizes.layers == 1 && sizes.antennas < tuning::many_antennas) plan.add(brief_amp);

@@ -105,8 +105,10 @@ double Selector::allowance(const Prior& prior, const Posterior& first) const {
   const Outcome& outcome = first.outcome;
   if (!first.has_channels() || trust_.doubts_twins())
     return std::numeric_limits<double>::infinity();
-  if (outcome.algorithm != Algorithm::amp || !outcome.settled())
-    return after_failure * outcome.work;
+  if (outcome.algorithm != Algorithm::amp) return after_failure * outcome.work;
+  if (!outcome.settled())
+    return std::max(after_failure * outcome.work,
+                    plan_.ep_is_dear ? 0 : least_sweeps * plan_.ep_work);
   return (after_success + (prior.channels.isotropic() ? 0 : per_doubt * trust_.doubt())) *
          outcome.work;
 }
