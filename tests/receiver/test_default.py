@@ -129,3 +129,12 @@ def test_a_run_cut_by_time_is_not_converged(algorithm):
     uplink = Uplink(500, 40, 16, 0.05, (-25, -20))  # So faint that the first step is tiny.
     found = uplink.receiver(algorithm, time_limit=1e-9, screening=False)(uplink.draw(1)[0][0])
     assert not found.converged or np.all(found.llr != 0)
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "ep", "covariance_ml"])
+def test_more_rank_one_channels_than_symbols_are_not_passed_off_as_solved(algorithm):
+    uplink = Uplink(400, 20, 12, 0.08, (40, 40), [np.ones((12, 12))])
+    received, active, _ = uplink.draw(40)
+    found = uplink.receiver(algorithm)(received)
+    sure = found.probability > 0.999
+    assert np.sum(sure & ~active & found.converged[:, None]) <= 0.01 * active.sum()

@@ -266,6 +266,8 @@ inline constexpr double cramped_symbols = 20;
 /// Up to this pilot length and with so few free symbols, rivals also come in sets, which a contest
 /// of pairs cannot see. A share of contested devices above this one is the sign of them.
 inline constexpr double crowded_length = 24, crowded_symbols = 6, most_contested_in_crowd = 0.005;
+/// With fewer free symbols than this, nothing is left over to check a support against.
+inline constexpr double saturated_symbols = 2;
 /// A sound solution gains about as many nats of likelihood as it claims of information. These allow
 /// for chance.
 inline constexpr double supported_share = 0.7, information_margin = 2;

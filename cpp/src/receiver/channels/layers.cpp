@@ -12,7 +12,7 @@ Layers::Layers(const ChannelPrior& prior)
       coupled(prior.groups.size()) {
   if (prior.isotropic()) return;
 
-  // Pivoting takes the strongest mode that is left, of any group, as the next direction.
+  // Pivoting takes the mode with the most power over its group as the next direction.
   Index columns = 0;
   for (const GroupChannels& group : prior.groups) columns += group.factor.cols();
   Eigen::MatrixXcd modes(prior.antennas, columns);
@@ -20,7 +20,7 @@ Layers::Layers(const ChannelPrior& prior)
   for (const GroupChannels& group : prior.groups) {
     if (group.isotropic()) continue;
     modes.middleCols(columns, group.factor.cols()) =
-        std::sqrt(1 + group.of(prior.gain).mean()) * group.factor;
+        std::sqrt(group.count + group.of(prior.gain).sum()) * group.factor;
     columns += group.factor.cols();
   }
   basis = Eigen::MatrixXcd(modes.colPivHouseholderQr().householderQ());

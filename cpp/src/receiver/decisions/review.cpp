@@ -26,6 +26,8 @@ void Review::apply(const Slot& slot, const Prior& prior, const Budget& budget, P
   if (!result.has_channels()) return;
   Outcome& outcome = result.outcome;
   const bool automatic = context_.options.algorithm == Algorithm::automatic;
+  if (outcome.status == Status::converged && saturated(prior, result))
+    outcome.status = Status::ambiguous;
   if (rivals_ && !budget.late()) {
     const DeviceList devices = suspects(result);
     const Rivals::Contested contested =
@@ -44,6 +46,19 @@ void Review::apply(const Slot& slot, const Prior& prior, const Budget& budget, P
   if (linear_mmse_ && outcome.algorithm != Algorithm::amp && !budget.late())
     refine_channels(slot, prior, result);
   twins_.equalize(prior.activity, result);
+}
+
+bool Review::saturated(const Prior& prior, const Posterior& posterior) const {
+  const double length = context_.pilots.length();
+  for (Index g = 0; g < prior.groups(); ++g) {
+    if (posterior.free_share[g] * length > saturated_symbols) continue;
+    const auto& group = prior.activity.groups()[g];
+    double claimed = 0;
+    for (const double p : group.of(posterior.probability))
+      claimed += relative_entropy(p, group.activity, 1);
+    if (claimed > length * prior.antennas() / prior.channels.groups[g].peak()) return true;
+  }
+  return false;
 }
 
 DeviceList Review::suspects(const Posterior& posterior) const {

@@ -21,6 +21,9 @@ class Review {
  private:
   /// The devices among which rivals may be found.
   DeviceList suspects(const Posterior& posterior) const;
+  /// Whether a group fills all pilot symbols, so that any support fits and a sample tells about one
+  /// nat, and yet its probabilities claim more than that.
+  bool saturated(const Prior& prior, const Posterior& posterior) const;
   bool ambiguous(const Slot& slot, const Prior& prior, const Posterior& posterior);
   /// Gives the detected devices the linear MMSE channels for the posterior's powers.
   void refine_channels(const Slot& slot, const Prior& prior, Posterior& result);
