@@ -1,16 +1,29 @@
 #include "bindings.hpp"
 #include "grantfree/chi_square.hpp"
 #include "grantfree/dimension.hpp"
+#include "grantfree/monitor.hpp"
 
 namespace grantfree::bindings {
 namespace {
 
-using Unlocked = py::call_guard<py::gil_scoped_release>;
+/// Releases the GIL, and takes it back now and then to notice Ctrl-C and to call `progress`.
+struct Interruptible {
+  explicit Interruptible(py::handle progress = {})
+      : monitor([progress](double done) {
+          const py::gil_scoped_acquire acquire;
+          if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+          if (progress) progress(done);
+        }) {}
+
+  py::gil_scoped_release release;
+  Monitor monitor;
+};
+using Unlocked = py::call_guard<Interruptible>;
 
 /// Calls without the GIL. Results then cross as dicts, whose keys are the Python fields.
 template <class Call>
-auto unlocked(Call call) {
-  const py::gil_scoped_release release;
+auto unlocked(Call call, py::handle progress = {}) {
+  const Interruptible guard(progress);
   return call();
 }
 
@@ -132,9 +145,10 @@ void bind_phases(py::module_& module) {
     return rows;
   });
   module.def("phase_diagram", [](const Model& model, Parameter row, const Vector<double>& rows,
-                                 Parameter column, const Vector<double>& columns) {
+                                 Parameter column, const Vector<double>& columns,
+                                 const py::function& progress) {
     const PhaseDiagram d =
-        unlocked([&] { return phase_diagram(model, {row, rows}, {column, columns}); });
+        unlocked([&] { return phase_diagram(model, {row, rows}, {column, columns}); }, progress);
     return py::dict("amp_nmse"_a = d.amp_nmse, "bayes_nmse"_a = d.bayes_nmse,
                     "optimal"_a = d.optimal, "unique"_a = d.unique, "converged"_a = d.converged);
   });

@@ -29,11 +29,11 @@ class Detection:
     status: Any
     """One of converged, ambiguous, inconsistent, iteration_limit, time_limit and diverged."""
     algorithm: Any
-    """The algorithm whose result this is."""
+    """The algorithm that produced this result, or most of it."""
     attempts: Any
     """Runs made: more than one after a retry, or to learn."""
     mismatch: Any
-    """Whether the slot contradicts the model's noise variance, activity or gains."""
+    """Whether the slot contradicts the model's noise, activity or gains, or has other structure."""
     noise_variance: Any
     """Estimated from the slot."""
 

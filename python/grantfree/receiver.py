@@ -17,8 +17,8 @@ _LEARNABLE = ("activity", "noise_variance", "gain", "covariance")
 class Receiver:
     """Set up once for a model and its pilots, (T, N), then call it on each received block.
 
-    algorithm: "amp", "ep", "covariance_ml", or "auto", which uses AMP where it can be trusted and
-        EP where it cannot.
+    algorithm: "amp", "ep", "covariance_ml", or "auto", which chooses among them, and refits a
+        noise or activity that the slot contradicts.
     threads: share the work of each slot.
     threshold: decide active when the LLR exceeds it; a scalar, or one per group. The default,
         log((1 - activity) / activity), makes the fewest errors.

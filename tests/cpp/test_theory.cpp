@@ -5,6 +5,7 @@
 #include "check.hpp"
 #include "grantfree/chi_square.hpp"
 #include "grantfree/dimension.hpp"
+#include "grantfree/monitor.hpp"
 
 using namespace grantfree;
 
@@ -72,6 +73,23 @@ void test_misuse_throws() {
   CHECK(thrown);
 }
 
+void test_a_monitor_sees_progress_and_cancels() {
+  const Model model({Group(1000, 0.1, 1000.0)}, 2, 150);
+  const Axis activities{Parameter::activity, Vector<double>::LinSpaced(100'000, 0.01, 0.2)};
+  const Axis antennas{Parameter::antennas, Vector<double>::LinSpaced(100, 1, 100)};
+  double seen = 0;
+  try {
+    const Monitor monitor([](double done) {
+      if (done > 0) throw done;
+    });
+    phase_diagram(model, activities, antennas);
+  } catch (const double done) {
+    seen = done;
+  }
+  CHECK(seen > 0 && seen < 1);
+  CHECK(predict(model).converged);
+}
+
 }  // namespace
 
 int main() {
@@ -79,4 +97,5 @@ int main() {
   test_isotropic();
   test_correlated_in_two_threads();
   test_misuse_throws();
+  test_a_monitor_sees_progress_and_cancels();
 }

@@ -1,6 +1,8 @@
 """Degenerate and extreme models, bad input, and results as values."""
 
 import pickle
+import signal
+import sys
 
 import numpy as np
 import pytest
@@ -118,3 +120,23 @@ def test_results_pickle_and_print(solve):
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call(bistable(antennas=2))
+
+
+ENDLESS = {
+    "diagram": lambda model: gf.phase_diagram(
+        model, activity=np.linspace(0.01, 0.2, 10**5), antennas=np.arange(1, 101)
+    ),
+    "curve": lambda model: gf.predict(model).groups[0].roc(np.full(10**7, 1e-3)),
+    "quantiles": lambda _: gf.GeneralizedChiSquare(np.arange(1, 300)).isf(np.full(10**7, 1e-9)),
+}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize("name", ENDLESS)
+def test_ctrl_c_stops_a_call_that_would_take_hours(name, request):
+    inherited = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGALRM, inherited))
+    model = gf.Model(gf.Group(1000, 0.1, np.geomspace(10, 1e4, 1000)), 2, 150)
+    signal.setitimer(signal.ITIMER_REAL, 0.3)
+    with pytest.raises(KeyboardInterrupt):
+        ENDLESS[name](model)

@@ -5,7 +5,7 @@
 namespace grantfree {
 
 enum class Algorithm {
-  automatic,      ///< AMP where it can be trusted, and EP where it cannot.
+  automatic,      ///< Chooses among the others, and refits a contradicted noise or activity.
   amp,            ///< Approximate message passing.
   ep,             ///< Expectation propagation with the exact covariance over pilot symbols.
   covariance_ml,  ///< Maximum-likelihood powers, then linear MMSE channel estimates.
@@ -14,7 +14,7 @@ enum class Algorithm {
 /// How a slot ended, from best to worst. All values of a result are finite in every case.
 enum class Status {
   converged,
-  ambiguous,        ///< Settled, but on devices whose pilots are too like those of others.
+  ambiguous,        ///< Settled, but on one of many solutions that fit.
   inconsistent,     ///< Settled, but what is left of the signal is far above the noise.
   iteration_limit,  ///< The result is the estimate so far.
   time_limit,       ///< The result is the estimate so far.
@@ -28,11 +28,11 @@ GRANTFREE_API const char* name(Status status);
 struct Report {
   Status status = Status::converged;
   bool converged = true;                 ///< status == Status::converged
-  Algorithm algorithm = Algorithm::amp;  ///< The one whose result this is; never `automatic`.
+  Algorithm algorithm = Algorithm::amp;  ///< The one that produced this result; never `automatic`.
   int attempts = 0;                      ///< Runs made; more than one after a retry or to learn.
   int iterations = 0;                    ///< Over all attempts.
-  bool mismatch = false;      ///< The slot contradicts the model's noise, activity or gains.
-  double noise_variance = 0;  ///< Estimated from the slot, in the model's unit.
+  bool mismatch = false;                 ///< The slot contradicts the model.
+  double noise_variance = 0;             ///< Estimated from the slot, in the model's unit.
 };
 
 /// The result of a slot. Arrays over devices are in the model's order.

@@ -183,7 +183,8 @@ inline constexpr double most_dear = 25, dear_per_antenna = 6, dear_with_layers =
 inline constexpr Index few_antennas = 3;
 /// Above this Sizes::load, AMP takes longer to fail than EP to succeed.
 inline constexpr double overload = 0.8;
-/// From here on, an overloaded EP can settle on a wrong support that covariance ML avoids.
+/// With more antennas than symbols, and this many per symbol once multiplied by the load, EP can
+/// settle on a wrong support that covariance ML avoids.
 inline constexpr Index ml_antennas_per_symbol = 4;
 /// Near a threshold the outcome is chaotic, and another damping is a fresh chance.
 inline constexpr std::array ep_dampings{0.25, 0.45, 0.6, 0.35};
@@ -193,6 +194,8 @@ inline constexpr std::array ep_dampings{0.25, 0.45, 0.6, 0.35};
 /// already, so either way the slowest slots take some 20 times the usual.
 namespace retries {
 inline constexpr double after_failure = 4, after_success = 10;
+/// A failed EP is longer still, and more of the same gains least.
+inline constexpr double after_ep = 2;
 /// Unless it is dear, EP gets the sweeps that it usually needs to rescue a slot.
 inline constexpr double least_sweeps = 12;
 /// With layers, a sweep costs many runs of AMP, and each expected error buys so many more. Where
@@ -219,6 +222,10 @@ namespace merging {
 inline constexpr double settled_bonus = 5, exact_bonus = 15;
 /// The evidence is only an estimate, good to about so many nats.
 inline constexpr double temperature = 3, layered_temperature = 4;
+/// With this many antennas per symbol, EP gains up to so many nats by polishing the solution of
+/// covariance ML. If it gains more it has left that, and mostly by overfitting, so ML gets these
+/// log-odds.
+inline constexpr double ml_antennas_per_symbol = 10, polish_per_antenna = 0.5, ml_odds = 0.7;
 /// At these log-odds, the lesser result has under 1 % of the weight.
 inline constexpr double decisive = 5;
 }  // namespace merging

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <vector>
 
+#include "grantfree/monitor.hpp"
 #include "numerics/gamma_sum.hpp"
 #include "theory/arguments.hpp"
 
@@ -10,6 +11,7 @@ namespace grantfree {
 namespace {
 
 GammaSum view(const Vector<double>& scales, const Vector<double>& shapes) {
+  Monitor::poll();
   return {span_of(scales), span_of(shapes)};
 }
 

@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 
+#include "grantfree/monitor.hpp"
 #include "grantfree/prediction.hpp"
 #include "numerics/contour.hpp"
 #include "numerics/roots.hpp"
@@ -120,6 +121,7 @@ Response::Response(const GainRule& gains, const ArrayXd& snr, const ArrayXd& mul
   const ArrayXd &first = moments.first, &second = moments.second;
   ArrayXd lambda, weight;
   for (const auto [gain, devices] : gains.nodes) {
+    Monitor::poll();
     lambda = gain * snr;
     weight = lambda / (1 + lambda);
     moments.compute(lambda, activity);

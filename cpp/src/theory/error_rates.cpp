@@ -3,6 +3,7 @@
 #include <limits>
 #include <numeric>
 
+#include "grantfree/monitor.hpp"
 #include "grantfree/prediction.hpp"
 #include "numerics/chebyshev.hpp"
 #include "numerics/gamma_sum.hpp"
@@ -36,6 +37,7 @@ class Statistic {
 
  private:
   GammaSum law(double gain, bool active) {
+    Monitor::poll();
     weights_ = gain * group_.snr;
     offset_ = (group_.multiplicity.array() * weights_.array().log1p()).sum();
     if (!active) weights_.array() /= 1 + weights_.array();

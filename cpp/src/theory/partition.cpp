@@ -2,6 +2,7 @@
 #include <limits>
 #include <numeric>
 
+#include "grantfree/monitor.hpp"
 #include "model/leakage.hpp"
 #include "theory/arguments.hpp"
 #include "theory/block.hpp"
@@ -77,6 +78,7 @@ class Partition {
 
   /// Whether the product of two covariances is more than rounding.
   bool overlap(Index g, Index h) const {
+    Monitor::poll();
     const auto unit = [&](Index group) {
       const ArrayXd energies = factors_[group].row_energies();
       return factors_[group].scaled(energies.sqrt() / (energies.sum() + tiny));
@@ -104,6 +106,7 @@ class Partition {
   static void extend(const Dense& span, Index& size, const Dense& factor) {
     const double negligible = 1e-12 * factor.matrix().row(0).norm();
     for (Index j = 0; j < factor.rows() && size < span.rows(); ++j) {
+      Monitor::poll();
       const Dense row(factor.matrix().row(j)), old = span.top(size);
       for (int pass = 0; pass < 2 && size > 0; ++pass) {
         row.matrix() -= product(outer(row, old), old).matrix();
@@ -187,6 +190,7 @@ class Partition {
           ArrayXd::Constant(1, 1 / (leakage.white(group.index) * model_.noise_variance())),
           ArrayXd::Constant(1, model_.antennas()));
     }
+    Monitor::poll();
     const Dense& factor = factors_[group.index];
     const ArrayXd energies = factor.row_energies();
     Index rank = energies.size();

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include "grantfree/monitor.hpp"
 #include "theory/arguments.hpp"
 #include "theory/curve.hpp"
 #include "theory/parameter.hpp"
@@ -98,10 +99,12 @@ class Grid {
     diagram.optimal(at_[0], at_[1]) = cell.optimal;
     diagram.unique(at_[0], at_[1]) = cell.unique;
     diagram.converged(at_[0], at_[1]) = cell.converged;
+    Monitor::report(++stored_ / double(diagram.converged.size()));
   }
 
   std::array<const Axis*, 2> axes_;
   std::array<Index, 2> at_{};
+  Index stored_ = 0;
 };
 
 /// Refuses a bad value before the work starts.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "grantfree/monitor.hpp"
 #include "numerics/lanczos.hpp"
 
 namespace grantfree {
@@ -26,6 +27,7 @@ Lanczos linearise(const Block& block, const Point& point, double pilot_length, c
   Lanczos recursion(start);
   const Index most = std::min<Index>(start.size(), 60);
   do {
+    Monitor::poll();
     recursion.extend(block.derivative(point, recursion.direction()) / pilot_length);
   } while (recursion.values().size() < most && recursion.remainder() > 1e-12 &&
            recursion.remainder(newton_components(recursion)) > accuracy * start.norm());

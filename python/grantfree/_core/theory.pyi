@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any, ClassVar, TypeAlias, overload
 
 import numpy as np
@@ -78,7 +79,13 @@ def state_evolution(
 def decoupled_channel(snr: _Reals, activity: float, /) -> _Fields: ...
 def transitions(model: Model, /) -> list[_Fields]: ...
 def phase_diagram(
-    model: Model, row: Parameter, rows: _Reals, column: Parameter, columns: _Reals, /
+    model: Model,
+    row: Parameter,
+    rows: _Reals,
+    column: Parameter,
+    columns: _Reals,
+    progress: Callable[[float], object],
+    /,
 ) -> _Fields: ...
 def dimension(
     model: Model,

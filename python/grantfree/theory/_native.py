@@ -1,7 +1,8 @@
 """What the calls into the C++ theory share."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -48,6 +49,24 @@ def elementwise(function: Callable[[Reals], Reals], name: str, value: ArrayLike)
     array = _arguments.real_array(name, value)
     result = function(array.reshape(-1))
     return result.reshape(array.shape) if array.ndim else float(result[0])
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[float], object]]:
+    """Takes the share that is done, and shows it on a terminal once a call has run for a second."""
+    with ExitStack() as stack:
+        bars = []
+
+        def report(done: float) -> None:
+            if not bars:
+                from tqdm import tqdm  # Not before it is needed, as it is slow to import.
+
+                layout = "{l_bar}{bar}| {elapsed}<{remaining}"
+                bar = tqdm(total=1, delay=1, leave=False, disable=None, bar_format=layout)
+                bars.append(stack.enter_context(bar))
+            bars[0].update(done - bars[0].n)
+
+        yield report
 
 
 def warn_unless(converged: bool | np.bool_) -> None:

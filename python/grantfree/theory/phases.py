@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from .. import _arguments
 from .._core import theory
 from ..model import Model
-from ._native import PARAMETERS, Reals, native, vector, warn_unless
+from ._native import PARAMETERS, Reals, native, progress, vector, warn_unless
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,10 @@ def phase_diagram(model: Model, **axes: ArrayLike) -> PhaseDiagram:
         raise ValueError(f"the axes are {list(axes)}; expected two of {', '.join(PARAMETERS)}")
     grids = {name: vector(name, values) for name, values in axes.items()}
     rows, columns = (_axis(name, values) for name, values in grids.items())
-    diagram = PhaseDiagram(grids, **theory.phase_diagram(native(model), *rows, *columns))
+    with progress() as report:
+        diagram = PhaseDiagram(
+            grids, **theory.phase_diagram(native(model), *rows, *columns, report)
+        )
     warn_unless(diagram.converged.all())
     return diagram
 

@@ -26,26 +26,30 @@ void Review::apply(const Slot& slot, const Prior& prior, const Budget& budget, P
   if (!result.has_channels()) return;
   Outcome& outcome = result.outcome;
   const bool automatic = context_.options.algorithm == Algorithm::automatic;
-  if (outcome.status == Status::converged && saturated(prior, result))
-    outcome.status = Status::ambiguous;
-  if (rivals_ && !budget.late()) {
-    const DeviceList devices = suspects(result);
-    const Rivals::Contested contested =
+  const DeviceList devices = rivals_ ? suspects(result) : DeviceList();
+  const bool refines = linear_mmse_ && outcome.algorithm != Algorithm::amp;
+  if ((!devices.empty() || refines) && budget.late()) {
+    outcome.status = Status::time_limit;
+  } else {
+    const auto contested =
         devices.empty() ? Rivals::Contested{} : rivals_->contest(slot, prior, devices, result);
-    const double length = context_.pilots.length();
-    const bool crowded =
-        length <= crowded_length && result.free_share.minCoeff() * length < crowded_symbols;
     if (outcome.status == Status::converged &&
-        (contested.energy > most_contested ||
-         (crowded && contested.devices > most_contested_in_crowd) ||
-         ambiguous(slot, prior, result))) {
+        (too_contested(contested, result) || saturated(prior, result) ||
+         unsupported(slot, prior, result))) {
       outcome.status = Status::ambiguous;
     }
     if (automatic && !devices.empty()) rivals_->concede(slot, prior, devices, result);
+    if (refines) refine_channels(slot, prior, result);
   }
-  if (linear_mmse_ && outcome.algorithm != Algorithm::amp && !budget.late())
-    refine_channels(slot, prior, result);
   twins_.equalize(prior.activity, result);
+}
+
+bool Review::too_contested(const Rivals::Contested& contested, const Posterior& posterior) const {
+  const double length = context_.pilots.length();
+  const bool crowded =
+      length <= crowded_length && posterior.free_share.minCoeff() * length < crowded_symbols;
+  return contested.energy > most_contested ||
+         (crowded && contested.devices > most_contested_in_crowd);
 }
 
 bool Review::saturated(const Prior& prior, const Posterior& posterior) const {
@@ -72,12 +76,11 @@ DeviceList Review::suspects(const Posterior& posterior) const {
   return context_.pilots.coherent() || cramped ? everyone_ : sharing_;
 }
 
-bool Review::ambiguous(const Slot& slot, const Prior& prior, const Posterior& posterior) {
+bool Review::unsupported(const Slot& slot, const Prior& prior, const Posterior& posterior) {
   const Index length = context_.pilots.length();
   const ReceiverOptions& options = context_.options;
-  if (length > tuning::short_pilots &&
-      (options.algorithm != Algorithm::covariance_ml || !options.known_gains))
-    return false;
+  const bool fits_powers = options.algorithm == Algorithm::covariance_ml && options.known_gains;
+  if (!rivals_ || (length > tuning::short_pilots && !fits_powers)) return false;
 
   // Isotropic devices show only through the T^2 real entries of Y Y^H, which cannot single out
   // more.

@@ -21,10 +21,15 @@ class Review {
  private:
   /// The devices among which rivals may be found.
   DeviceList suspects(const Posterior& posterior) const;
+
+  // Three signs that a solution is ambiguous.
+  bool too_contested(const Rivals::Contested& contested, const Posterior& posterior) const;
   /// Whether a group fills all pilot symbols, so that any support fits and a sample tells about one
   /// nat, and yet its probabilities claim more than that.
   bool saturated(const Prior& prior, const Posterior& posterior) const;
-  bool ambiguous(const Slot& slot, const Prior& prior, const Posterior& posterior);
+  /// For very short pilots and covariance ML: whether the slot cannot bear out the solution.
+  bool unsupported(const Slot& slot, const Prior& prior, const Posterior& posterior);
+
   /// Gives the detected devices the linear MMSE channels for the posterior's powers.
   void refine_channels(const Slot& slot, const Prior& prior, Posterior& result);
 

@@ -43,10 +43,10 @@ Plan make_plan(const Sizes& sizes, const ReceiverOptions& options) {
 
   const Attempt brief_amp{Algorithm::amp, brief_iterations};
   const bool overloaded = sizes.load > overload && !plan.ep_is_dear;
-  if (overloaded && sizes.layers == 1 && sizes.antennas >= ml_antennas_per_symbol * length) {
+  if (overloaded && sizes.layers == 1 && sizes.antennas > length &&
+      sizes.antennas * std::max(sizes.load, 1.0) >= ml_antennas_per_symbol * length) {
     plan.add(ml);
     plan.add(plain_ep.resuming().regardless());
-    plan.add(plain_ep.regardless());
     return plan;
   }
   if (overloaded || sizes.coherent || length <= tuning::short_pilots) {

@@ -105,7 +105,7 @@ double Selector::allowance(const Prior& prior, const Posterior& first) const {
   const Outcome& outcome = first.outcome;
   if (!first.has_channels() || trust_.doubts_twins())
     return std::numeric_limits<double>::infinity();
-  if (outcome.algorithm != Algorithm::amp) return after_failure * outcome.work;
+  if (outcome.algorithm != Algorithm::amp) return after_ep * outcome.work;
   if (!outcome.settled())
     return std::max(after_failure * outcome.work,
                     plan_.ep_is_dear ? 0 : least_sweeps * plan_.ep_work);
@@ -125,9 +125,13 @@ void Selector::calibrate(const Slot& slot, const Prior& prior, const Budget& bud
                          Posterior& result) {
   const ReceiverOptions& options = context_.options;
   result.tested_llr = result.llr.head(prior.devices());
-  if (!ep_ || !result.has_channels() || budget.late() || options.algorithm == Algorithm::ep ||
+  if (!ep_ || !result.has_channels() || options.algorithm == Algorithm::ep ||
       trust_.meets(std::ranges::min(options.false_alarm), prior, result))
     return;
+  if (budget.late()) {
+    result.outcome.status = Status::time_limit;
+    return;
+  }
   ep_->run({.slot = slot,
             .prior = tested(prior),
             .budget = {.iterations = plain_ep.iterations, .deadline = budget.deadline},
@@ -138,6 +142,7 @@ void Selector::calibrate(const Slot& slot, const Prior& prior, const Budget& bud
   if (!spare_->has_channels()) return;
   result.tested_llr = spare_->llr.head(prior.devices());
   result.snr.swap(spare_->snr);
+  if (spare_->outcome.status == Status::time_limit) result.outcome.status = Status::time_limit;
 }
 
 void Selector::run(const Attempt& attempt, Task task, Effort& effort, Posterior& result) {
