@@ -147,8 +147,9 @@ void dots_tile(const Dots<Real>& p, Size first, Size column) {
 
 template <class Real, int Height, int Span>
 GRANTFREE_INLINE void dots_columns(const Dots<Real>& p, Size first, Size column) {
-  for (; column + Span <= p.c.width; column += Span)
+  for (; column + Span <= p.c.width; column += Span) {
     dots_tile<Real, Height, Span>(p, first, column);
+  }
   if constexpr (Span > 1) dots_columns<Real, Height, Span - 1>(p, first, column);
 }
 
@@ -159,8 +160,9 @@ void dots(const Dots<Real>& p) {
   const Size padding = (vectors_in<Real>(p.c.width) - 1) * lanes<Real>;
   for (Size i = 0; i < p.c.height; ++i) store(row(p.c, i) + padding, Vec<Real>{});
   Size first = 0;
-  for (; first + height <= p.c.height; first += height)
+  for (; first + height <= p.c.height; first += height) {
     dots_columns<Real, height, span>(p, first, 0);
+  }
   for (; first < p.c.height; ++first) dots_columns<Real, 1, span>(p, first, 0);
 }
 

@@ -30,8 +30,9 @@ Matrix<Complex> factorize(const Matrix<Complex>& covariance, Index antennas,
   Eigensolver solver(antennas);
   solver.compute(Matrix<Complex>(0.5 * (scaled + scaled.adjoint())));
   const auto& values = solver.values();
-  if (!values.allFinite())
+  if (!values.allFinite()) {
     throw std::runtime_error(name + "covariance: its eigenvalues did not converge");
+  }
   const double least = values[antennas - 1];
   require(least >= -rounding * values.norm(), name, "covariance has the eigenvalue ", least * scale,
           "; expected a positive semidefinite matrix");

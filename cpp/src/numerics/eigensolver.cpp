@@ -51,8 +51,9 @@ void Eigensolver::compute(const Input& hermitian) {
   subdiagonal_ /= bound;
   tridiagonal_.computeFromTridiagonal(values_, subdiagonal_);
   values_ = scale * bound * tridiagonal_.eigenvalues().reverse();
-  if (tridiagonal_.info() != Eigen::Success)
+  if (tridiagonal_.info() != Eigen::Success) {
     values_.setConstant(std::numeric_limits<double>::quiet_NaN());
+  }
   vectors_ = tridiagonal_.eigenvectors().rowwise().reverse();
 
   // Undo the reflections that made the matrix tridiagonal.

@@ -24,8 +24,9 @@ struct Budget {
   bool late() const { return deadline && Clock::now() >= *deadline; }
   /// The limit that ends a run after so many iterations and so much work, if any does.
   std::optional<Status> limit_after(int done, double worked) const {
-    if ((iterations && done >= *iterations) || (work && worked >= *work))
+    if ((iterations && done >= *iterations) || (work && worked >= *work)) {
       return Status::iteration_limit;
+    }
     if (late()) return Status::time_limit;
     return {};
   }

@@ -28,16 +28,17 @@ Detector::Detector(Context context, const Subspace& subspace)
       posterior_(context_, stated_) {
   const ReceiverOptions& options = context_.options;
   if (!asks_to_learn(options) && options.algorithm != Algorithm::automatic) return;
-  learner_.emplace(stated_, asks_to_learn(options)
-                                ? options.learn
-                                : Learning{.activity = true, .noise_variance = true});
-  trial_.emplace(context_, stated_);
+  learner_ = std::make_unique<SlotLearner>(
+      stated_,
+      asks_to_learn(options) ? options.learn : Learning{.activity = true, .noise_variance = true});
+  trial_ = std::make_unique<Posterior>(context_, stated_);
 }
 
 bool Detector::update(const Prior& prior) {
   // The layers of correlated groups depend on their gains.
-  if (!prior.channels.isotropic() || !stated_.channels.isotropic() || !selector_.update(prior))
+  if (!prior.channels.isotropic() || !stated_.channels.isotropic() || !selector_.update(prior)) {
     return false;
+  }
   review_.update(prior);
   stated_ = prior;
   return true;
@@ -53,12 +54,14 @@ void Detector::detect(const Slot& slot, const Budget& budget, double unit,
                                    .channels = result.channels + first * antennas,
                                    .posterior_mean = result.posterior_mean + first * antennas,
                                    .activity = result.activity + first_group_};
-  const Prior& prior = infer(map_.project(slot), budget);
+  const Slot* projected = map_.project(slot);
+  const Prior& prior = infer(projected ? *projected : slot, budget);
   decider_.decide(posterior_, prior.activity, own.active);
   std::copy_n(posterior_.llr.data(), prior.devices(), own.llr);
   std::copy_n(posterior_.probability.data(), prior.devices(), own.probability);
-  for (Index g = 0; g < prior.groups(); ++g)
+  for (Index g = 0; g < prior.groups(); ++g) {
     own.activity[g] = estimate_activity(stated_.activity.groups()[g], posterior_);
+  }
   map_.embed(posterior_, unit, own);
 }
 
@@ -78,8 +81,9 @@ const Prior& Detector::infer(const Slot& slot, const Budget& budget) {
   const Prior& prior = asked || doubted ? learn(slot, effort) : stated_;
   const bool mismatch =
       (!asked && &prior != &stated_) || (telling(outcome, effort) && contradicts(prior));
-  if (posterior_.tested_llr.size() > 0) selector_.calibrate(slot, prior, budget, posterior_);
-  review_.apply(slot, selector_.tested(prior), budget, posterior_);
+  const Prior& tested = selector_.fitted() ? *selector_.fitted() : prior;
+  if (posterior_.tested_llr.size() > 0) selector_.calibrate(slot, tested, budget, posterior_);
+  review_.apply(slot, tested, budget, posterior_);
   report_ = {.status = outcome.status,
              .converged = outcome.status == Status::converged,
              .algorithm = outcome.algorithm,
@@ -117,8 +121,9 @@ const Prior& Detector::learn(const Slot& slot, Effort& effort) {
     selector_.improve(slot, prior, effort, posterior_);
     return prior;
   }
-  if (!effort.spent() && (stands || selector_.misjudges_levels()))
+  if (!effort.spent() && (stands || selector_.misjudges_levels())) {
     selector_.begin(slot, prior, effort, *trial_);
+  }
   // What the limits cut short may be far worse than the first result.
   if (effort.spent()) {
     effort.mark(posterior_.outcome);
@@ -133,8 +138,9 @@ bool Detector::contradicts(const Prior& prior) {
   const ReceiverOptions& options = context_.options;
   if (options.known_gains && contradicts_gains(posterior_, prior.channels)) return true;
   // Maximum likelihood always finds too many devices and too little noise.
-  if (options.algorithm == Algorithm::covariance_ml)
+  if (options.algorithm == Algorithm::covariance_ml) {
     return posterior_.outcome.status == Status::inconsistent;
+  }
   return contradicts_levels(posterior_, prior) || structure_.fails(posterior_, prior);
 }
 

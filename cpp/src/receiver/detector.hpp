@@ -46,11 +46,11 @@ class Detector {
   Layers layers_;
   Selector selector_;
   Review review_;
-  std::optional<SlotLearner> learner_;
+  std::unique_ptr<SlotLearner> learner_;
   Decider decider_;
   StructureTest structure_;
   Posterior posterior_;
-  std::optional<Posterior> trial_;  ///< Under a learnt prior.
+  std::unique_ptr<Posterior> trial_;  ///< Under a learnt prior.
   Report report_;
 };
 

@@ -49,8 +49,9 @@ void Prior::add_group(Index devices, double probability, Matrix<Complex> factor)
 }
 
 void Prior::mean_power(Eigen::VectorXd& power) const {
-  for (const auto& group : activity.groups())
+  for (const auto& group : activity.groups()) {
     group.of(power) = group.activity * group.of(channels.gain);
+  }
 }
 
 double Prior::mean_power(Index g) const {

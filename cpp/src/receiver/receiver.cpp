@@ -19,8 +19,9 @@ Pilots prepare(const Model& model, const ConstMatrixRef& pilots, const ReceiverO
   check_pilots(model, pilots);
   if (options.precision == Precision::float32) {
     Pilots single(pilots, true);
-    if (Prior(model, single, 1).dynamic_range(single.length()) < tuning::single_range)
+    if (Prior(model, single, 1).dynamic_range(single.length()) < tuning::single_range) {
       return single;
+    }
   }
   return {pilots, false};
 }

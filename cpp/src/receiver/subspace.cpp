@@ -47,6 +47,7 @@ Subspace whitened(const Prior& joint, Index g, const Leakage& leakage) {
 
 std::vector<Subspace> split_by_group(const Prior& joint, Index pilot_length) {
   std::vector<Leakage::Source> sources;
+  sources.reserve(joint.groups());
   for (Index g = 0; const GroupChannels& group : joint.channels.groups) {
     sources.push_back({joint.mean_power(g++) / pilot_length,
                        group.isotropic() ? Dense() : Dense(group.factor.adjoint())});
@@ -69,12 +70,13 @@ SubspaceMap::SubspaceMap(const Context& context, const Subspace& subspace)
       channel_(1, projection_.width()) {
   projection_.matrix() = subspace.projection;
   embedding_.matrix() = subspace.embedding;
-  if (projection_.height() > 0 || scale_ != 1)
+  if (projection_.height() > 0 || scale_ != 1) {
     projected_.emplace(subspace.prior.antennas(), pilots_.length());
+  }
 }
 
-const Slot& SubspaceMap::project(const Slot& slot) {
-  if (!projected_) return slot;
+const Slot* SubspaceMap::project(const Slot& slot) {
+  if (!projected_) return nullptr;
   const Panel<double>& own = projected_->received;
   if (projection_.height() > 0) {
     algebra_.multiply({.a = projection_, .b = slot.received, .c = own});
@@ -82,7 +84,7 @@ const Slot& SubspaceMap::project(const Slot& slot) {
     own.flat() = slot.received.flat() / scale_;
   }
   projected_->energy = own.flat().square().sum();
-  return *projected_;
+  return &*projected_;
 }
 
 template <class Real>

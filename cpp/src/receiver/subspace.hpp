@@ -25,7 +25,8 @@ class SubspaceMap {
  public:
   SubspaceMap(const Context& context, const Subspace& subspace);
 
-  const Slot& project(const Slot& slot);
+  /// Null if the subspace is the antennas as they are.
+  const Slot* project(const Slot& slot);
   /// Writes the channels and posterior means of `result`, which has its decisions. `unit` is the
   /// stated noise amplitude.
   template <class Real>

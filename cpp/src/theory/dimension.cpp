@@ -142,8 +142,9 @@ class Search {
     reason << limit.value;
     reason.precision(whole() || !result.meets() ? 4 : 8);
     reason << ", group " << limit.group;
-    if (const std::string& name = model_.groups()[limit.group].name; !name.empty())
+    if (const std::string& name = model_.groups()[limit.group].name; !name.empty()) {
       reason << " (" << name << ")";
+    }
     reason << " has " << limit.name << " " << limit.figure << " against the target "
            << limit.target;
     if (!result.meets()) reason << "; " << obstacle(result);

@@ -185,10 +185,10 @@ class Partition {
   /// Modes outside the subspace have no SNR, and keep all their error.
   std::unique_ptr<Block> alone(BlockGroup group, const Leakage& leakage) const {
     if (model_.isotropic()) {
-      return diagonal_block(
-          {std::move(group)},
-          ArrayXd::Constant(1, 1 / (leakage.white(group.index) * model_.noise_variance())),
-          ArrayXd::Constant(1, model_.antennas()));
+      const double white = leakage.white(group.index);
+      return diagonal_block({std::move(group)},
+                            ArrayXd::Constant(1, 1 / (white * model_.noise_variance())),
+                            ArrayXd::Constant(1, model_.antennas()));
     }
     Monitor::poll();
     const Dense& factor = factors_[group.index];

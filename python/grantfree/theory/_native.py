@@ -55,7 +55,7 @@ def elementwise(function: Callable[[Reals], Reals], name: str, value: ArrayLike)
 def progress() -> Iterator[Callable[[float], object]]:
     """Takes the share that is done, and shows it on a terminal once a call has run for a second."""
     with ExitStack() as stack:
-        bars = []
+        bars: list[Any] = []
 
         def report(done: float) -> None:
             if not bars:

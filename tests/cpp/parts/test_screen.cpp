@@ -68,8 +68,9 @@ void a_stall_brings_looks_at_everyone() {
 
 void without_screening_everyone_is_visited() {
   Bench bench(false);
-  for (const double noise : {1e6, 1e3, 1.0})
+  for (const double noise : {1e6, 1e3, 1.0}) {
     CHECK(bench.iterate(noise, 1).size() == Bench::strong + 1);
+  }
   CHECK(bench.screen.awake(1));
 }
 

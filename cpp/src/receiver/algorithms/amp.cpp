@@ -246,8 +246,9 @@ class Amp final : public Inference {
   void admit(const Run& run, Index g, Tile<Real>& tile, GroupSums<Real>& sums, Real keep) {
     const Index count = std::ssize(tile.devices);
     const Real temper = 1 / (1 + Real(tempering * denoiser_->groups()[g].rank) / received_.width());
-    for (Index i = 0; i < count; ++i)
+    for (Index i = 0; i < count; ++i) {
       tile.tempered_llr[i] = std::max(tile.llr[i], temper * tile.llr[i]);
+    }
     run.prior.activity.probabilities(algebra_, tile.devices, tile.llr, tile.probability);
     run.prior.activity.probabilities(algebra_, tile.devices, tile.tempered_llr, tile.plausibility);
 

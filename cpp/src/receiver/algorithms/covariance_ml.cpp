@@ -42,7 +42,7 @@ void CovarianceMl::run(const Task& task, Posterior& result) {
         (detectable / std::sqrt(antennas) + detectable / antennas) * outcome.effective_noise());
   }
   // The fitted powers give the ratios, and the powers that those imply give better channels.
-  const Prior& prior = tested(task.prior);
+  const Prior& prior = fitted_ ? *fitted_ : task.prior;
   model_.evaluate(task.slot, prior, power_, first_pass_);
   model_.evaluate(task.slot, prior, first_pass_.power, result);
   result.llr.swap(first_pass_.llr);

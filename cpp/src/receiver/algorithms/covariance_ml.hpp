@@ -15,8 +15,8 @@ class CovarianceMl final : public Inference {
 
   void run(const Task& task, Posterior& result) override;
 
-  /// The prior with the gains that the last run tested the devices at.
-  const Prior& tested(const Prior& prior) const { return fitted_ ? *fitted_ : prior; }
+  /// If the gains are not known, the prior with those that the last run tested the devices at.
+  const Prior* fitted() const { return fitted_ ? &*fitted_ : nullptr; }
 
  private:
   Outcome fit(const Task& task);

@@ -16,8 +16,9 @@ Ep<Real>::Ep(const Context& context, const Prior& prior, LayeredModel<Real>& mod
       visibility_(prior.groups()),
       probability_(prior.devices()),
       keep_(prior.devices()) {
-  for (const GroupChannels& group : prior.channels.groups)
+  for (const GroupChannels& group : prior.channels.groups) {
     screen_.add_group(group, prior.channels.rank(group));
+  }
   selected_.reserve(prior.devices());
   block_.reserve(prior.devices());
 }

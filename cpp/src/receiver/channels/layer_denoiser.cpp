@@ -13,8 +13,9 @@ LayerDenoiser<Real>::LayerDenoiser(const Context& context, const ChannelPrior& p
       transposed_basis_(layers.basis.rows(), layers.basis.rows()),
       tile_(tile_size, layers.basis.rows()) {
   for (size_t g = 0; g < coupled_.size(); ++g) {
-    if (layers.coupled[g].size() > 0)
+    if (layers.coupled[g].size() > 0) {
       coupled_[g].emplace(context.algebra<double>(), layers.coupled[g]);
+    }
   }
   visited_.reserve(prior.gain.size());
   transposed_basis_.matrix() = layers.basis.transpose().cast<std::complex<Real>>();
@@ -85,11 +86,13 @@ void LayerDenoiser<Real>::finish(const ChannelPrior& prior, const Cavities& cavi
   const bool rotate = layers_.basis.size() > 0;
   for_each_tile(visited_, [&](DeviceList tile) {
     const Index count = std::ssize(tile);
-    if (rotate)
+    if (rotate) {
       algebra_.multiply(
           {.a = active_.rows.pick(tile), .b = transposed_basis_, .c = tile_.top(count)});
-    for (Index i = 0; i < count; ++i)
+    }
+    for (Index i = 0; i < count; ++i) {
       result.set_channel(tile[i], rotate ? tile_[i] : active_.rows[tile[i]]);
+    }
   });
 
   if (result.snr.size() == 0) return;
@@ -99,8 +102,9 @@ void LayerDenoiser<Real>::finish(const ChannelPrior& prior, const Cavities& cavi
       denoiser->mode_snr(prior.gain[n], &result.snr(n, 0));
       continue;
     }
-    for (Index l = 0; l < layers_.count; ++l)
+    for (Index l = 0; l < layers_.count; ++l) {
       result.snr(n, l) = layers_.gain(prior, n, l) * cavities.scalar(n, l);
+    }
   }
 }
 

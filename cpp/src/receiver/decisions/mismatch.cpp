@@ -26,8 +26,9 @@ bool contradicts_activity(const Posterior& posterior, const Prior& prior) {
            relative_entropy(seen, expected, count) > surprise;
   };
   for (const auto& group : prior.activity.groups()) {
-    if (departs(group.of(posterior.probability).sum(), group.activity * group.count, group.count))
+    if (departs(group.of(posterior.probability).sum(), group.activity * group.count, group.count)) {
       return true;
+    }
   }
   return departs(posterior.probabilities().sum(), prior.activity.expected(), prior.devices());
 }
@@ -91,8 +92,9 @@ bool StructureTest::fails(const Posterior& posterior, const Prior& prior) {
     const auto rows = score.matrix();
     const Complex lagged =
         rows.leftCols(length - 1).conjugate().cwiseProduct(rows.rightCols(length - 1)).sum();
-    if (outcome.freedom() * std::norm(lagged) > surprise * std::pow(outcome.score_energy, 2))
+    if (outcome.freedom() * std::norm(lagged) > surprise * std::pow(outcome.score_energy, 2)) {
       return true;
+    }
   }
   if (antennas == 1) return false;
   if (directional(score, outcome.freedom() / antennas, antennas)) return true;

@@ -17,9 +17,10 @@ Review::Review(const Context& context, const Prior& prior, const Layers& layers,
   if (!affords_exact) return;
   if (algorithm == Algorithm::automatic || algorithm == Algorithm::covariance_ml ||
       context.pilots.length() <= tuning::short_pilots) {
-    rivals_.emplace(context, prior, layers);
+    rivals_ = std::make_unique<Rivals>(context, prior, layers);
   }
-  if (layers.loss > 0 && algorithm != Algorithm::amp) linear_mmse_.emplace(context, prior.channels);
+  if (layers.loss > 0 && algorithm != Algorithm::amp)
+    linear_mmse_ = std::make_unique<LinearMmse>(context, prior.channels);
 }
 
 void Review::apply(const Slot& slot, const Prior& prior, const Budget& budget, Posterior& result) {
@@ -58,8 +59,9 @@ bool Review::saturated(const Prior& prior, const Posterior& posterior) const {
     if (posterior.free_share[g] * length > saturated_symbols) continue;
     const auto& group = prior.activity.groups()[g];
     double claimed = 0;
-    for (const double p : group.of(posterior.probability))
+    for (const double p : group.of(posterior.probability)) {
       claimed += relative_entropy(p, group.activity, 1);
+    }
     if (claimed > length * prior.antennas() / prior.channels.groups[g].peak()) return true;
   }
   return false;
@@ -68,8 +70,9 @@ bool Review::saturated(const Prior& prior, const Posterior& posterior) const {
 DeviceList Review::suspects(const Posterior& posterior) const {
   const Index length = context_.pilots.length();
   const Outcome& outcome = posterior.outcome;
-  if (context_.options.algorithm != Algorithm::automatic)
+  if (context_.options.algorithm != Algorithm::automatic) {
     return length <= tuning::short_pilots ? everyone_ : DeviceList();
+  }
   if (outcome.algorithm == Algorithm::amp && outcome.status != Status::converged) return {};
   const bool cramped = outcome.algorithm != Algorithm::amp &&
                        posterior.free_share.minCoeff() * length < cramped_symbols;
@@ -88,8 +91,9 @@ bool Review::unsupported(const Slot& slot, const Prior& prior, const Posterior& 
     return group.activity < 0.5 && group.of(posterior.probability).maxCoeff() > 0.5;
   };
   if (prior.channels.isotropic() && posterior.probabilities().sum() > length * length &&
-      std::ranges::any_of(prior.activity.groups(), surprising))
+      std::ranges::any_of(prior.activity.groups(), surprising)) {
     return true;
+  }
 
   // A sound solution makes the slot likelier than the prior does by the information that it claims.
   prior.mean_power(power_);
@@ -102,8 +106,10 @@ bool Review::unsupported(const Slot& slot, const Prior& prior, const Posterior& 
 
 void Review::refine_channels(const Slot& slot, const Prior& prior, Posterior& result) {
   power_ = (result.probabilities() > tuning::least_probability).select(result.power, 0);
-  if (!linear_mmse_->solve(slot, prior.noise, power_, refinement_tolerance, refinement_iterations))
+  if (!linear_mmse_->solve(slot, prior.noise, power_, refinement_tolerance,
+                           refinement_iterations)) {
     return;
+  }
   for (Index row = 0; const Id n : linear_mmse_->devices()) {
     if (result.probability[n] > 0.5) {
       result.set_channel(n, linear_mmse_->estimates()[row], 1 / result.probability[n]);

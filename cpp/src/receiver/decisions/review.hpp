@@ -35,9 +35,9 @@ class Review {
 
   const Context& context_;
   Twins twins_;
-  std::optional<Rivals> rivals_;
-  std::optional<LinearMmse> linear_mmse_;  ///< Only if the layers ignore some correlation.
-  std::vector<Id> everyone_, sharing_;     ///< The second has those who share a pilot.
+  std::unique_ptr<Rivals> rivals_;
+  std::unique_ptr<LinearMmse> linear_mmse_;  ///< Only if the layers ignore some correlation.
+  std::vector<Id> everyone_, sharing_;       ///< The second has those who share a pilot.
   Eigen::VectorXd power_;
 };
 

@@ -93,8 +93,9 @@ Rivals::Contested Rivals::contest(const Slot& slot, const Prior& prior, DeviceLi
   });
   double total = std::numeric_limits<double>::min();
   for (Id n = 0; n < prior.devices(); ++n) {
-    if (posterior.probability[n] > 0.5)
+    if (posterior.probability[n] > 0.5) {
       total += posterior.probability[n] * posterior.channel_energy(n);
+    }
   }
   contested.energy /= total;
   return contested;
@@ -126,10 +127,11 @@ void Rivals::compare(const ChannelPrior& prior, DeviceList holders, Index l) {
     const Index size = std::ssize(tile);
     describe(tile, theirs);
     filter_.apply(context_.pilots.gather(tile, pilots_), overlaps_.top(size).left(count));
-    if (width > 1)
+    if (width > 1) {
       context_.algebra<double>().dots({.a = cavities.rows.pick(tile),
                                        .b = cavities.rows.pick(holders),
                                        .c = outputs_.top(size).left(count)});
+    }
     for (Index row = 0; row < count; ++row) {
       for (Index i = 0; ours[row].m > 0 && i < size; ++i) {
         const Side &a = ours[row], &b = theirs[i];
@@ -155,8 +157,9 @@ void Rivals::concede(const Slot& slot, const Prior& prior, DeviceList devices,
     double& llr = posterior.llr[n];
     if (kept_[n] < infinity) llr = std::min(llr, kept_[n] - log_odds);
     if (won_[n] > 0) llr = std::max(llr, std::log(p / (1 - p)) - log_odds);
-    if (won_[n] > std::max(posterior.probability[n], tuning::least_probability))
+    if (won_[n] > std::max(posterior.probability[n], tuning::least_probability)) {
       winners_.push_back(n);
+    }
   }
   posterior.complete(context_, prior);
   if (winners_.empty()) return;

@@ -74,8 +74,9 @@ template <class Real>
 void LayeredModel<Real>::finish(const Prior& prior, const Posterior* start, Posterior& result) {
   denoiser.finish(prior.channels, cavities, start, result);
   measure(result.outcome);
-  if (result.score.height() > 0)
+  if (result.score.height() > 0) {
     result.score.matrix() = sites.systems()[0].score().matrix().template cast<Complex>();
+  }
   visibility(result.free_share);
   result.free_share *= sites.noise() / prior.antennas();
   result.complete(context_, prior);

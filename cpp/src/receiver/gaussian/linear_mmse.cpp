@@ -87,8 +87,9 @@ bool LinearMmse::solve(const Slot& slot, double noise, const Eigen::VectorXd& po
     algebra_.mix({.a = solution_.slice(row, count).left(group.rank),
                   .a_weight = amplitude_.data() + row,
                   .out = scaled});
-    if (!group.isotropic)
+    if (!group.isotropic) {
       algebra_.multiply({.a = scaled, .b = group.transpose, .c = product_.slice(row, count)});
+    }
   }
   return done();
 }

@@ -36,8 +36,9 @@ void Sites<Real>::start(const Slot& slot, const Prior& prior, const Eigen::Vecto
   sites_.rows.clear();
   present_.clear();
   for (Id n = 0; n < prior.devices(); ++n) {
-    if (power[n] > tuning::gaussian::least_site * std::min(noise_, prior.channels.gain[n]))
+    if (power[n] > tuning::gaussian::least_site * std::min(noise_, prior.channels.gain[n])) {
       present_.push_back(n);
+    }
   }
   for (Index l = 0; l < layers_.count; ++l) {
     systems_[l].reset(rotate ? rotated_ : slot.received, l * layers_.width, noise_);
@@ -83,8 +84,9 @@ void Sites<Real>::commit(Index layer) {
 
 template <class Real>
 void Sites<Real>::absorb_excess() {
-  for (Index l = 0; l < layers_.count; ++l)
+  for (Index l = 0; l < layers_.count; ++l) {
     systems_[l].set_noise(noise_ + std::exchange(excess_[l], 0));
+  }
 }
 
 template class Sites<float>;

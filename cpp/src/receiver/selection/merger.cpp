@@ -37,8 +37,9 @@ double Merger::lead(const Slot& slot, const Prior& prior, const Posterior& resul
            prior.activity.information(result.probability, least);
   };
   if (const auto ours = joint_ ? (*joint_)(slot, prior, result.probability) : std::nullopt) {
-    if (const auto theirs = (*joint_)(slot, prior, other.probability))
+    if (const auto theirs = (*joint_)(slot, prior, other.probability)) {
       return *theirs - *ours - claimed(tuning::joint::least_probability);
+    }
   }
   return model_.log_likelihood(slot, prior, other.power) -
          model_.log_likelihood(slot, prior, result.power) - claimed(tuning::least_reported);

@@ -58,8 +58,9 @@ Plan make_plan(const Sizes& sizes, const ReceiverOptions& options) {
     plan.add(plain_ep.resuming());
     plan.add(plain_ep);
   }
-  for (const double damping : std::span(ep_dampings).subspan(1))
+  for (const double damping : std::span(ep_dampings).subspan(1)) {
     plan.add({Algorithm::ep, ep_iterations, damping});
+  }
   return plan;
 }
 

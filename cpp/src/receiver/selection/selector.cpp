@@ -32,13 +32,16 @@ Selector::Selector(const Context& context, const Prior& prior, const Layers& lay
       trust_(context, prior, layers.loss) {
   const ReceiverOptions& options = context.options;
   if (plan_.uses(Algorithm::amp)) amp_ = make_amp(context, prior);
-  if (!plan_.affords_exact || (options.algorithm == Algorithm::amp && options.false_alarm.empty()))
+  if (!plan_.affords_exact ||
+      (options.algorithm == Algorithm::amp && options.false_alarm.empty())) {
     return;
+  }
   single_ ? set_up_exact<float>(prior, layers) : set_up_exact<double>(prior, layers);
-  if (plan_.uses(Algorithm::covariance_ml))
+  if (plan_.uses(Algorithm::covariance_ml)) {
     covariance_ml_ = std::make_unique<CovarianceMl>(context, prior, *gaussian_);
-  if (plan_.count > 1) merger_.emplace(context, prior, layers, *gaussian_);
-  spare_.emplace(context, prior);
+  }
+  if (plan_.count > 1) merger_ = std::make_unique<Merger>(context, prior, layers, *gaussian_);
+  spare_ = std::make_unique<Posterior>(context, prior);
   if (!options.false_alarm.empty()) everyone_.setOnes(prior.devices());
 }
 
@@ -95,20 +98,23 @@ void Selector::improve(const Slot& slot, const Prior& prior, Effort& effort, Pos
 bool Selector::suffices(const Posterior& first) const {
   const Outcome& outcome = first.outcome;
   if (outcome.algorithm != Algorithm::amp) return outcome.status == Status::converged;
-  if (outcome.status != Status::converged)
+  if (outcome.status != Status::converged) {
     return plan_.ep_is_dear && outcome.status == Status::iteration_limit;
+  }
   return !trust_.doubts_twins() &&
          !(plan_.ep_sees_more && trust_.expects_gain(first, plan_.ep_work / outcome.work));
 }
 
 double Selector::allowance(const Prior& prior, const Posterior& first) const {
   const Outcome& outcome = first.outcome;
-  if (!first.has_channels() || trust_.doubts_twins())
+  if (!first.has_channels() || trust_.doubts_twins()) {
     return std::numeric_limits<double>::infinity();
+  }
   if (outcome.algorithm != Algorithm::amp) return after_ep * outcome.work;
-  if (!outcome.settled())
+  if (!outcome.settled()) {
     return std::max(after_failure * outcome.work,
                     plan_.ep_is_dear ? 0 : least_sweeps * plan_.ep_work);
+  }
   return (after_success + (prior.channels.isotropic() ? 0 : per_doubt * trust_.doubt())) *
          outcome.work;
 }
@@ -126,14 +132,15 @@ void Selector::calibrate(const Slot& slot, const Prior& prior, const Budget& bud
   const ReceiverOptions& options = context_.options;
   result.tested_llr = result.llr.head(prior.devices());
   if (!ep_ || !result.has_channels() || options.algorithm == Algorithm::ep ||
-      trust_.meets(std::ranges::min(options.false_alarm), prior, result))
+      trust_.meets(std::ranges::min(options.false_alarm), prior, result)) {
     return;
+  }
   if (budget.late()) {
     result.outcome.status = Status::time_limit;
     return;
   }
   ep_->run({.slot = slot,
-            .prior = tested(prior),
+            .prior = prior,
             .budget = {.iterations = plain_ep.iterations, .deadline = budget.deadline},
             .damping = plain_ep.damping,
             .start = &result,

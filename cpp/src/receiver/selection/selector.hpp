@@ -47,10 +47,8 @@ class Selector {
   void calibrate(const Slot& slot, const Prior& prior, const Budget& budget, Posterior& result);
 
   const Plan& plan() const { return plan_; }
-  /// The prior with the gains that the last result tested the devices at.
-  const Prior& tested(const Prior& prior) const {
-    return covariance_ml_ ? covariance_ml_->tested(prior) : prior;
-  }
+  /// See CovarianceMl::fitted.
+  const Prior* fitted() const { return covariance_ml_ ? covariance_ml_->fitted() : nullptr; }
 
  private:
   template <class Real>
@@ -69,8 +67,8 @@ class Selector {
   std::unique_ptr<GaussianModel> gaussian_;
   std::unique_ptr<Inference> amp_, ep_;
   std::unique_ptr<CovarianceMl> covariance_ml_;
-  std::optional<Merger> merger_;
-  std::optional<Posterior> spare_;
+  std::unique_ptr<Merger> merger_;
+  std::unique_ptr<Posterior> spare_;
   Eigen::VectorXd everyone_;  ///< A plausibility of 1 for each device.
 };
 
