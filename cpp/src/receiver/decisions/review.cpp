@@ -19,8 +19,9 @@ Review::Review(const Context& context, const Prior& prior, const Layers& layers,
       context.pilots.length() <= tuning::short_pilots) {
     rivals_ = std::make_unique<Rivals>(context, prior, layers);
   }
-  if (layers.loss > 0 && algorithm != Algorithm::amp)
+  if (layers.loss > 0 && algorithm != Algorithm::amp) {
     linear_mmse_ = std::make_unique<LinearMmse>(context, prior.channels);
+  }
 }
 
 void Review::apply(const Slot& slot, const Prior& prior, const Budget& budget, Posterior& result) {
