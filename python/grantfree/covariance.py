@@ -1,7 +1,8 @@
 """Channel covariances E[h h^H], (antennas, antennas), with a mean diagonal of 1.
 
 On a linear array, a wave from azimuth θ (0 is broadside) reaches antenna m with the phase
-2π m spacing sin θ. `spacing` is in wavelengths.
+2π m spacing sin θ. `spacing` is in wavelengths. Those phases run down the first column, so code
+that puts them in the first row, as MATLAB's toeplitz(firstRow) does, has the mirrored azimuth.
 """
 
 from collections.abc import Callable
@@ -24,7 +25,12 @@ _PLANAR_APERTURE = 256
 def one_ring(
     antennas: int, azimuth_deg: float, half_width_deg: float, spacing: float = 0.5
 ) -> Covariance:
-    """Arrivals uniform over the azimuth plus or minus the half-width."""
+    """Arrivals uniform over the azimuth plus or minus the half-width.
+
+    Sionna's `one_ring_corr_mat` is not this model: it is `gaussian`, approximated for small
+    spreads. MATLAB code that builds toeplitz(firstRow) from the phases exp(+2πi m spacing sin θ)
+    gets the complex conjugate, which is the covariance of `-azimuth_deg` here.
+    """
     return _linear(antennas, azimuth_deg, spacing, _uniform(half_width_deg))
 
 
@@ -122,11 +128,13 @@ def group_by_subspace(channels: ArrayLike, groups: int, seed: Seed = 0) -> NDArr
     Spherical k-means on the devices' normalised h h^H, the best of several starts.
     """
     directions = _directions(channels)
-    devices = directions.shape[1]
-    groups = _arguments.count("groups", groups, min(devices, _core.MAX_GROUPS))
+    heard = np.flatnonzero(directions.any(axis=(0, 2)))  # The others say nothing of a subspace.
+    if not len(heard):
+        raise ValueError("channels are all zero; expected at least one that is not")
+    groups = _arguments.count("groups", groups, min(len(heard), _core.MAX_GROUPS))
     rng = generator(seed, "grouping")
     # A few hundred devices a group fix the centres; the others are only assigned to them.
-    sample = directions[:, rng.permutation(devices)[: 250 * groups]]
+    sample = directions[:, rng.permutation(heard)[: 250 * groups]]
     fits = [_cluster(sample, groups, rng) for _ in range(5)]
     centres = max(fits, key=lambda centres: _affinity(sample, centres).max(axis=0).sum())
     return np.asarray(_affinity(directions, centres).argmax(axis=0))

@@ -61,9 +61,9 @@ def zadoff_chu(
             f"devices is {devices}; pilot_length {length} has only {prime * (prime - 1)} "
             "Zadoff-Chu sequences"
         )
-    root, shift = np.divmod(np.arange(devices) + prime, prime)
+    root, shift = np.divmod(np.arange(devices, dtype=np.int64) + prime, prime)
 
-    n = np.arange(length + prime)
+    n = np.arange(length + prime, dtype=np.int64)
     triangular, unity = n * (n + 1) // 2 % prime, _phasor(np.arange(prime) / prime)
     return _constant_modulus(shape, dtype, lambda t: unity[-root * triangular[t + shift] % prime])
 
@@ -73,7 +73,7 @@ def partial_dft(
 ) -> NDArray[Any]:
     """Random rows of the DFT matrix of size max(devices, pilot_length)."""
     shape = _shape(pilot_length, devices, dtype)
-    size, columns = max(shape), np.arange(shape[1])
+    size, columns = max(shape), np.arange(shape[1], dtype=np.int64)  # Products pass 2^31.
     rows = generator(seed, "pilots").choice(size, shape[0], replace=False)
     unity = _phasor(np.arange(size) / size)
     return _constant_modulus(shape, dtype, lambda t: unity[-rows[t] * columns % size])

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import integrate, stats
+from scipy import integrate, linalg, stats
 
 import grantfree as gf
 
@@ -122,3 +122,21 @@ def test_structured_pilots_have_their_correlations():
     assert_allclose(abs(pilots.conj().T @ pilots), expected, atol=1e-13)
     pilots = gf.pilots.partial_dft(10, 40)
     assert_allclose(pilots @ pilots.conj().T, 4 * np.eye(10), atol=1e-13)
+
+
+def test_pilots_do_not_overflow_where_the_default_integer_has_32_bits(monkeypatch):
+    builds = [(gf.pilots.partial_dft, 4, 100_003), (gf.pilots.zadoff_chu, 46_349, 2)]
+    expected = [build(*shape) for build, *shape in builds]
+    arange = np.arange
+    monkeypatch.setattr(np, "arange", lambda stop, dtype=np.int32: arange(stop, dtype=dtype))
+    for (build, *shape), pilots in zip(builds, expected, strict=True):
+        assert_array_equal(build(*shape), pilots)
+
+
+def test_the_conventions_of_other_code():
+    lag, azimuth, spread = np.pi * np.arange(8), np.radians(30), np.radians(2)
+    column = np.exp(1j * lag * np.sin(azimuth) - (spread * lag * np.cos(azimuth)) ** 2 / 2)
+    small_angle = linalg.toeplitz(column)  # The formula that Sionna documents as one-ring.
+    assert_allclose(gf.covariance.gaussian(8, 30, 2), small_angle, atol=0.01)
+    by_first_row = linalg.toeplitz(column.conj(), column)
+    assert_allclose(gf.covariance.gaussian(8, -30, 2), by_first_row, atol=0.01)
