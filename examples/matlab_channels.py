@@ -21,7 +21,12 @@ with tempfile.TemporaryDirectory() as folder:
     matrix = gf.files.read(sys.argv[1] if sys.argv[1:] else stand_in(f"{folder}/H.mat"), "channels")
 
 model, channels, order = gf.scenarios.from_channels(
-    matrix.T, groups=4, activity=0.05, pilot_length=max(matrix.shape[1] // 20, 8), median_snr_db=10
+    matrix,
+    axes="antennas, devices",
+    groups=4,
+    activity=0.05,
+    pilot_length=max(matrix.shape[1] // 20, 8),
+    median_snr_db=10,
 )
 print(model)
 print(gf.simulate(model, trials=50, channels=channels))

@@ -11,7 +11,7 @@ fading = rng.normal(size=(batch, antennas, users, 2)) @ [1, 1j] / np.sqrt(2)
 h = (np.linalg.cholesky(gf.covariance.exponential(antennas, 0.7)) @ fading).astype(np.complex64)
 
 model, channels, _ = gf.scenarios.from_channels(
-    h.swapaxes(1, 2), activity=0.05, pilot_length=40, noise_variance=0.1
+    h, axes="snapshots, antennas, devices", activity=0.05, pilot_length=40, noise_variance=0.1
 )
 print(gf.simulate(model, trials=200, channels=channels))
 

@@ -1,6 +1,7 @@
 """Turns what callers pass into numbers and arrays, or says which argument cannot be one."""
 
 import difflib
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -9,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._core import MAX_ELEMENTS
+
+_TYPED_NUMBER = re.compile(r"([-+]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?) *(%|[a-zA-Z]*)")
 
 
 def numeric(name: str, value: Any) -> NDArray[Any]:
@@ -19,10 +22,22 @@ def numeric(name: str, value: Any) -> NDArray[Any]:
         raise ValueError(f"{name} is not a rectangular array of numbers") from error
     if array.dtype.kind not in "biufc":
         came = repr(value) if array.ndim == 0 else f"an array of {array.dtype}"
-        hint = ", without quotes" if isinstance(value, str) else ""
+        hint = number_hint(value) if isinstance(value, str) else ""
         raise ValueError(f"{name} is {came}; expected numbers{hint}")
     check_elements(name, *array.shape)
     return array
+
+
+def number_hint(text: str) -> str:
+    """How to write the number that `text` seems to stand for, as the end of a message."""
+    if not (match := _TYPED_NUMBER.fullmatch(text.strip())):
+        return ""
+    number, unit = match.groups()
+    if unit == "%":
+        return f"; write {text.strip()} as {float(number.replace(',', '.')) / 100:g}"
+    if "," in number:
+        return ", with a decimal point and no comma"
+    return ", without a unit" if unit else ", without quotes"
 
 
 def real_array(name: str, value: Any) -> NDArray[np.float64]:

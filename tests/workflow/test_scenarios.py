@@ -1,5 +1,7 @@
 """Cells against link budgets worked out by hand, and scenario files as people type them."""
 
+import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -94,6 +96,10 @@ def test_a_file_saved_on_windows_gives_the_same_model(tmp_path):
         ("[[groups]]", "[groups]", r"start each group with \[\[groups\]\]"),
         ("0.1", "0,1", "line 5.*activity = 0,1"),
         ("0.1", "10", r"activity is 10; expected a probability"),
+        ("0.1", "5%", "line 5.*write 5% as 0.05"),
+        ("0.1", '"2.5 %"', "write 2.5 % as 0.025"),
+        ("= 10", "= 10 dB", "line 6.*without a unit"),
+        ("= 10", r'= "C:\Users\me\g.npy"', "line 6.*'single quotes'"),
         ("0.1", "true", "activity is True"),
         ("= 10", '= "10 dB"', "gain_db is '10 dB'"),
         ("= 10", "= 10\ngain = 1", "has gain and gain_db"),
@@ -110,3 +116,60 @@ def test_mistakes_name_the_key_and_the_cause(tmp_path, old, new, message):
     (tmp_path / "a.toml").write_text(MINIMAL.replace(old, new))
     with pytest.raises(ValueError, match=rf"a\.toml.*{message}"):
         gf.scenarios.load(tmp_path / "a.toml")
+
+
+@pytest.mark.parametrize("path", [r'"data\new.npy"', r"'data\gains.npy'"])
+def test_a_path_with_backslashes_that_is_not_found_says_why(tmp_path, path):
+    if os.sep != "/" and path.startswith("'"):
+        pytest.skip("backslashes separate folders here")
+    (tmp_path / "a.toml").write_text(MINIMAL.replace("= 10", f"= {path}"))
+    with pytest.raises(OSError, match="write / between folders"):
+        gf.scenarios.load(tmp_path / "a.toml")
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda model: gf.scenarios.isotropic_cell(noise_variance=2),
+        lambda model: gf.scenarios.correlated_cell(trials=2),
+        lambda model: gf.scenarios.Scenario({"antennas": 2}),
+        lambda model: gf.scenarios.read(STORED).replace(noise_variance=2).model,
+        lambda model: gf.simulate(model, receivers={"mine": {"trials": 2}}),
+        lambda model: gf.simulate(model, receivers={"mine": 3}),
+        lambda model: gf.sweep(model, {"link.antennas": [1]}),
+    ],
+)
+def test_a_python_call_is_not_told_about_toml(call):
+    with pytest.raises(ValueError) as error:
+        call(gf.Model([gf.Group(3, 0.1)], 2, 8))
+    assert not re.search(r"table|\[[a-z]+\]", str(error.value))
+
+
+def test_the_axes_of_channels_are_named_and_not_guessed(tmp_path):
+    channels = np.random.default_rng(0).normal(size=(5, 3, 2, 2)) @ [1, 1j]
+    settings = {"activity": 0.1, "pilot_length": 8, "noise_variance": 1}
+    with pytest.raises(ValueError, match="axes="):
+        gf.scenarios.from_channels(channels, **settings)
+    for array, axes in [
+        (channels.T, "antennas, devices, snapshots"),
+        (channels[:, None, :, :, None], ["snapshots", "devices", "antennas"]),
+        (channels[:, None].swapaxes(1, 3), "snapshots antennas devices antennas"),
+        (np.stack([channels.real, channels.imag]), "parts, snapshots, devices, antennas"),
+    ]:
+        own = gf.scenarios.from_channels(array, axes=axes, **settings)
+        assert_array_equal(own.channels, channels)
+        assert_allclose(own.model.gain, np.mean(abs(channels) ** 2, (0, 2)))
+        np.save(tmp_path / "H.npy", array)
+        line = f"channels = {{ file = 'H.npy', axes = {axes!r} }}"
+        (tmp_path / "a.toml").write_text(MINIMAL.replace("gain_db = 10", line))
+        assert_array_equal(gf.scenarios.read(tmp_path / "a.toml").channels, channels)
+
+
+def test_devices_with_no_path_set_neither_the_snr_nor_the_groups():
+    channels = np.array([[0, 0]] * 20 + [[2, 0], [0, 4], [6, 0]])
+    settings = {"activity": 0.1, "pilot_length": 8, "median_snr_db": 10}
+    model, _, order = gf.scenarios.from_channels(channels, groups=2, **settings)
+    assert_allclose(model.noise_variance, 0.8)
+    assert sorted(sum(order[part] >= 20) for part in model.slices) == [1, 2]
+    model, *_ = gf.scenarios.from_channels(channels, groups=[0] * 20 + [1] * 3, **settings)
+    assert not model.groups[0].gain.any()

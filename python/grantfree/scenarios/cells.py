@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _arguments, _core, covariance
+from .. import _arguments, _axes, _core, covariance
 from ..model import Group, Model
 from . import keys
-from .scenario import Scenario
+from .link import Link
+from .scenario import Scenario, shared_covariance
 
 _DISTANCES_KM = (0.15, 0.3, 0.5, 0.7, 0.95)
 
@@ -85,6 +86,7 @@ def from_channels(
     *,
     activity: float,
     pilot_length: int,
+    axes: _axes.Axes | None = None,
     groups: ArrayLike = 1,
     noise_variance: float | None = None,
     median_snr_db: float | None = None,
@@ -92,12 +94,23 @@ def from_channels(
 ) -> GroupedChannels:
     """A model with each device's own gain and each group's covariance, estimated from channels.
 
-    `channels` is (N, M) or (snapshots, N, M). `groups` is a label per device, or a number of
-    groups to find by subspace. Give the noise as `noise_variance` or as `median_snr_db`.
+    `channels` is (N, M), or has the `axes` that you name, such as "antennas, devices, snapshots".
+    They come back as (N, M) or (snapshots, N, M). `groups` is a label per device, or a number of
+    groups to find by subspace. Give the noise as `noise_variance`, or as `median_snr_db` over the
+    devices whose channel is not zero.
     """
     if (noise_variance is None) == (median_snr_db is None):
         raise ValueError("expected one of noise_variance and median_snr_db")
+    if axes is not None:
+        channels = _axes.arrange("channels", channels, axes)
+    elif len(shape := _arguments.numeric("channels", channels).shape) > 2:
+        raise ValueError(
+            f"channels has shape {shape}, which does not say which axis is which; name them in "
+            'order, such as axes="snapshots, devices, antennas"'
+        )
     samples = _arguments.snapshots("channels", channels)
+    if not samples.any():
+        raise ValueError("channels are all zero; expected at least one that is not")
     _, devices, antennas = samples.shape
     labels = np.squeeze(groups)
     if labels.ndim == 0:
@@ -109,10 +122,10 @@ def from_channels(
     gain = (abs(samples) ** 2).mean(axis=(0, 2))
     if noise_variance is None:
         snr_db = _arguments.within("median_snr_db", median_snr_db, -200, 200)
-        noise_variance = np.median(gain) / 10 ** (snr_db / 10)
+        noise_variance = np.median(gain[gain > 0]) / 10 ** (snr_db / 10)
     parts = zip(names, np.split(gain, starts[1:]), np.split(samples, starts[1:], 1), strict=True)
     built = [
-        Group(len(gains), activity, gains, covariance.from_samples(members, shrinkage), name)
+        Group(len(gains), activity, gains, shared_covariance(members, shrinkage), name)
         for name, gains, members in parts
     ]
     model = Model(built, antennas, pilot_length, noise_variance)
@@ -148,5 +161,6 @@ def _per_group(name: str, value: Any, groups: int) -> NDArray[np.float64]:
 
 
 def _cell(groups: list[Any], antennas: int, pilot_length: int, link: dict[str, Any]) -> Model:
+    keys.call(Link, link)  # Its mistakes are those of a keyword, not of a scenario.
     sizes = {"antennas": antennas, "pilot_length": pilot_length}
     return Scenario({**sizes, "link": link, "groups": groups}).model

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields
 from functools import cache
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -44,42 +45,45 @@ def known(table: str) -> tuple[str, ...]:
 _TABLES = ("simulation", "link", "groups", "receiver")
 
 
-def check(document: Mapping[str, Any]) -> None:
-    """Refuses unknown keys, and tables that are not tables."""
+def check(document: Mapping[str, Any], toml: bool = False) -> None:
+    """Refuses unknown keys and misshapen tables, in the words of a `toml` file or of Python."""
     if (version := _arguments.count("format", document.get("format", FORMAT))) != FORMAT:
         raise ValueError(f"format is {version!r}; this version of grantfree reads format {FORMAT}")
-    check_table("", document)
+    check_table("", document, toml)
     for name in ("link", "receiver", "simulation"):
         with _arguments.about(name):
-            check_table(name, document.get(name, {}))
+            check_table(name, document.get(name, {}), toml)
     with _arguments.about("sweep"):
         as_table(document.get("sweep", {}))
     groups = document.get("groups")
     if not isinstance(groups, list) or not groups:
-        raise ValueError("groups is missing or not a list; start each group with [[groups]]")
+        advice = "start each group with [[groups]]" if toml else "expected a dictionary for each"
+        raise ValueError(f"groups is missing or not a list; {advice}")
     _arguments.count("the number of groups", len(groups), _core.MAX_GROUPS)
     for index, group in enumerate(groups):
         with _arguments.about(f"groups[{index}]"):
-            check_table("groups", group)
+            check_table("groups", group, toml)
 
 
 def as_table(value: Any) -> Mapping[str, Any]:
     if not isinstance(value, Mapping):
-        raise ValueError(f"got {value!r:.60}; expected a table of keys and values")
+        raise ValueError(f"got {value!r:.60}; expected keys with their values")
     return value
 
 
-def check_table(name: str, table: Any) -> None:
+def check_table(name: str, table: Any, toml: bool = False) -> None:
     for key, value in as_table(table).items():
-        if key not in known(name) and (home := _home(key)) is not None:
+        if toml and key not in known(name) and (home := _home(key)) is not None:
             place = {"": "above the first table", "groups": "under each [[groups]]"}
             raise ValueError(f"{key} belongs {place.get(home, f'under [{home}]')}")
         _arguments.choice("key", key, known(name))
         if value is not None and isinstance(value, bool | np.bool_) != (key in _SWITCHES):
+            switch = "true or false" if toml else "True or False"
             if key not in _SWITCHES:
-                raise ValueError(f"{key} is {value}; expected a value, not true or false")
+                raise ValueError(f"{key} is {value}; expected a value, not {switch}")
             if key != "learn":
-                raise ValueError(f"{key} is {value!r}; expected true or false, without quotes")
+                quotes = ", without quotes" * isinstance(value, str)
+                raise ValueError(f"{key} is {value!r}; expected {switch}{quotes}")
 
 
 def required(table: Mapping[str, Any], key: str) -> Any:
@@ -120,8 +124,8 @@ def changed(document: Document, name: str, value: Any) -> Document:
 def split_devices(devices: Any, shares: list[Any]) -> list[int]:
     """Whole sizes, in proportion to `shares`, that add up to `devices`."""
     total = _arguments.count("devices", devices, _core.MAX_DEVICES, least=len(shares))
-    ends = np.cumsum([0, *(_arguments.count("devices", share) for share in shares)])
-    return [int(size) for size in np.diff(ends * total // ends[-1])]
+    ends = [0, *accumulate(_arguments.count("devices", share) for share in shares)]
+    return [end * total // ends[-1] - start * total // ends[-1] for start, end in pairwise(ends)]
 
 
 def _changed(node: Any, path: list[str], value: Any) -> Any:

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _arguments, _core, covariance, files, pilots
+from .. import _arguments, _axes, _core, covariance, files, pilots
 from .._random import generator
+from ..files.paths import open_input
 from ..model import Group, Model
 from . import keys
 from .link import Link, ring
@@ -40,7 +41,7 @@ def read(path: files.File) -> "Scenario":
     import tomllib
 
     path = Path(path)
-    with _arguments.about(path), open(path, "rb") as stream:
+    with _arguments.about(path), open_input(path) as stream:
         content = stream.read(MAX_FILE_BYTES + 1)
         if len(content) > MAX_FILE_BYTES:
             raise ValueError(f"the limit is {MAX_FILE_BYTES} bytes; refer to large arrays by file")
@@ -52,8 +53,19 @@ def read(path: files.File) -> "Scenario":
         except tomllib.TOMLDecodeError as error:
             line = re.search(r"line (\d+)", str(error))
             quoted = text.split("\n")[int(line[1]) - 1 if line else -1].strip()
-            raise ValueError(f"not valid TOML: {error}: {quoted[:80]!r}") from error
+            raise ValueError(
+                f"not valid TOML: {error}: {quoted[:80]!r}{_advice(quoted)}"
+            ) from error
+        keys.check(document, toml=True)
     return Scenario(document, path)
+
+
+def _advice(line: str) -> str:
+    """How to write what a line that is not valid TOML seems to mean."""
+    if "\\" in line:
+        return "; write / between folders, or put a path with backslashes in 'single quotes'"
+    hint = _arguments.number_hint(line.partition("=")[2].partition("#")[0])
+    return f"; expected a number{hint}" if hint and "quotes" not in hint else ""
 
 
 class Scenario:
@@ -63,7 +75,7 @@ class Scenario:
         self.document = dict(document)
         self.path = path
         self._folder = path.parent if path else Path()
-        self._arrays: dict[tuple[Path, str], NDArray[Any]] = {}
+        self._arrays: dict[tuple[str, str], NDArray[Any]] = {}
         with _arguments.about(path):
             keys.check(document)
 
@@ -111,7 +123,10 @@ class Scenario:
                 "to scale gains that are given directly, use gain_offset_db"
             )
         if "noise_variance" in self.document:
-            raise ValueError("noise_variance is given, but with distances [link] sets the noise")
+            raise ValueError(
+                "noise_variance is given, but with distances the link budget sets the noise; "
+                "use noise_dbm_per_hz, bandwidth_hz or noise_figure_db"
+            )
         with _arguments.about("link"):
             return Link(**self.document.get("link", {}))
 
@@ -160,19 +175,25 @@ class Scenario:
             _arguments.check_elements("received", pilot_length, antennas)
 
     def array(self, key: str, value: Any) -> NDArray[Any]:
-        """Numbers, "FILE", "FILE:NAME" or {file = ..., transpose = true}, as an array."""
+        """Numbers, "FILE", "FILE:NAME" or {file = ..., axes or transpose = ...}, as an array."""
 
-        def from_file(file: Any, transpose: Any = False) -> NDArray[Any]:
+        def from_file(file: Any, transpose: Any = False, axes: Any = None) -> NDArray[Any]:
             if not isinstance(file, str | os.PathLike) or not isinstance(transpose, bool):
                 raise ValueError("expected a file name, and true or false for transpose")
-            reference = self._folder / Path(file).expanduser()
+            if transpose and axes is not None:
+                raise ValueError("both transpose and axes are given; expected one")
+            path, name = files.split(file)
+            reference = f"{self._folder / path}{':' * bool(name)}{name}"
             if (reference, key) not in self._arrays:
                 self._arrays[reference, key] = files.read(reference, key)
             array = self._arrays[reference, key]
+            if axes is not None:
+                return _axes.arrange(key, array, axes)
             return array.swapaxes(-1, -2) if transpose and array.ndim > 1 else array
 
-        if isinstance(value, str) and not re.search(r"\.[a-zA-Z]{3}", value):
-            raise ValueError(f"{key} is {value!r}; expected numbers without quotes, or a file name")
+        if isinstance(value, str) and not re.search(r"\.([a-zA-Z]{2}|[hH]5)", value):
+            hint = _arguments.number_hint(value)
+            raise ValueError(f"{key} is {value!r}; expected a file name or numbers{hint}")
         if isinstance(value, str | os.PathLike):
             value = {"file": value}
         if not isinstance(value, Mapping):
@@ -218,9 +239,12 @@ class Scenario:
         if "channels" in table:
             samples = self._samples(table["channels"])
             written = self.array("channels", table["channels"]).shape
-            _arguments.check_shape("channels", written, devices=devices, antennas=antennas)
+            try:
+                _arguments.check_shape("channels", written, devices=devices, antennas=antennas)
+            except ValueError as error:
+                raise ValueError(f"{error}; for another order, give the file's axes") from None
             gain = (abs(samples) ** 2).mean(axis=(0, 2))
-            shape = shape if "covariance" in table else covariance.from_samples(samples)
+            shape = shape if "covariance" in table else shared_covariance(samples)
         for key in given:
             gain = _arguments.real_array(key, _arguments.finite(key, self.array(key, table[key])))
             if key == "gain_db":
@@ -249,6 +273,11 @@ class Scenario:
             elif kind != "planar":
                 table["antennas"] = antennas
             return keys.call(_COVARIANCES[kind], table)
+
+
+def shared_covariance(samples: NDArray[Any], shrinkage: float = 0.0) -> NDArray[Any] | None:
+    """That of a group's channels. A group with no path at all has none, and counts as isotropic."""
+    return covariance.from_samples(samples, shrinkage) if samples.any() else None
 
 
 def tables(model: Model) -> keys.Document:
