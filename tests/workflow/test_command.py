@@ -49,7 +49,7 @@ def test_detect_with_matlab_files(expected, pilots):
     [
         ([*DETECT, "-o", "Y.npz", "--force"], "also an input"),
         ([*DETECT, "-o", "run.mat"], "not an earlier detection"),
-        ([*DETECT, "-o", "out.txt"], "does not end in .npz or .mat"),
+        ([*DETECT, "-o", "out.txt"], "does not end in .npz, .mat or .h5"),
         ([*DETECT, "-o", "nowhere/out.npz"], "no folder"),
         ([*DETECT, "-o", "out.npz", "--pilots", "G.npy"], "G.npy: No such file"),
         ([*DETECT, "-o", "out.npz", "--pilots", "run.mat:G"], "holds are: F, blocks"),

@@ -1,31 +1,56 @@
 """`grantfree detect`: from array files to decisions and channel estimates."""
 
 import argparse
+import signal
 import sys
+import threading
 import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import files, pilots
+from .. import _arguments, files, pilots
+from ..detection import Detection
+from ..files import reading, writing
 from ..model import Model
 from ..receiver import Receiver
 from ..scenarios import Scenario
 from . import arguments as shared
+from .slots import Slots
+
+_OPTIONAL = ("llr", "probability", "channels", "posterior_mean")  # The large arrays.
+_ESTIMATES_PER_BATCH = 2**19  # A few megabytes, over which the cost of a call is negligible.
+_MOST_SLOTS_PER_BATCH = 256  # So that the progress bar moves in small cells too.
 
 
 def add_parsers(subparsers: Any) -> None:
     parser = subparsers.add_parser(
         "detect",
         help="find the active devices and their channels in received blocks",
-        description="Arrays are .npy, .npz or .mat files; FILE:NAME picks a variable.",
+        description="Arrays are NumPy, MATLAB, HDF5, CSV, SigMF or raw files. "
+        "FILE:NAME picks a variable.",
     )
     shared.add_scenario(parser)
     parser.add_argument("--pilots", metavar="F", help="(T, N); by default those of the scenario")
     parser.add_argument("--received", metavar="Y", required=True, help="(T, M) or (slots, T, M)")
-    parser.add_argument("-o", "--output", metavar="OUT", required=True, help=".npz or .mat")
+    parser.add_argument(
+        "--axes",
+        metavar="A,B,C",
+        help="the axes of Y in order, from slots, symbols, antennas and parts (real, imaginary)",
+    )
+    parser.add_argument(
+        "--pilot-axes", metavar="A,B", help="those of F, from symbols, devices and parts"
+    )
+    parser.add_argument("-o", "--output", metavar="OUT", required=True, help=".npz, .mat or .h5")
+    parser.add_argument(
+        "--omit", metavar="A,B", default="", help=f"leave out some of {', '.join(_OPTIONAL)}"
+    )
     parser.add_argument("--force", action="store_true", help="replace OUT whatever it holds")
     parser.add_argument("--algorithm", help="auto, amp, ep or covariance_ml")
     parser.add_argument("--threads", type=int)
@@ -38,41 +63,102 @@ def add_parsers(subparsers: Any) -> None:
 
 def _run(arguments: argparse.Namespace) -> None:
     output = arguments.output
-    files.suffix(output, [".npz", ".mat"])
+    files.suffix(output, writing.SUFFIXES)
+    omitted = arguments.omit.replace(",", " ").split()
+    omitted = [_arguments.choice("array in --omit", name, _OPTIONAL) for name in omitted]
     options = ("algorithm", "threads", "precision", "threshold", "false_alarm")
     scenario = shared.scenario(arguments, options)
     scenario.check_slot_size()
     model = scenario.model
-    matrix = _pilots(scenario, arguments.pilots)
-    received = _slots_first(files.read(arguments.received, "received"), model, arguments.received)
     named = [files.split(name)[0] for name in (arguments.pilots, arguments.received) if name]
     shared.check_output(output, named + scenario.inputs)
-
-    receiver = Receiver(model, matrix, **scenario.document.get("receiver", {}))
-    start = time.perf_counter()
-    found = receiver(received)
-    seconds = time.perf_counter() - start
-    arrays = found.arrays()
-    if not (arguments.force or _holds_only(Path(output), set(arrays))):
+    if not (arguments.force or _is_replaceable(Path(output))):
         raise ValueError(f"{output} exists and is not an earlier detection; --force replaces it")
-    files.write(output, arrays)
+    matrix = _pilots(scenario, arguments.pilots, arguments.pilot_axes)
+    receiver = Receiver(model, matrix, **scenario.document.get("receiver", {}))
 
-    slots = np.size(found.converged)
+    with _stopping_cleanly(), reading.opened(arguments.received, "received") as stored:
+        slots = Slots(stored, model, arguments.axes, matlab=named[-1].suffix.lower() == ".mat")
+        totals = _detect(receiver, slots, output, omitted)
+    count = slots.count
     print(
-        f"{np.count_nonzero(found.active)} active in {slots} slot{'s' * (slots != 1)} of "
-        f"{model.devices} devices, {1e3 * seconds / max(slots, 1):.3g} ms a slot: {output}"
+        f"{totals['active']} active in {count} slot{'s' * (count != 1)} of {model.devices} "
+        f"devices, {totals['nanoseconds'] / 1e6 / count:.3g} ms a slot: {output}"
     )
-    for count, problem in [
-        (slots - np.count_nonzero(found.converged), "did not converge"),
-        (np.count_nonzero(found.mismatch), "contradict the scenario; check its gains and noise"),
+    for affected, problem in [
+        (count - totals["converged"], "did not converge"),
+        (totals["mismatch"], "contradict the scenario; check its gains and noise"),
     ]:
-        if count:
-            print(f"grantfree: warning: {count} of {slots} slots {problem}", file=sys.stderr)
+        if affected:
+            print(f"grantfree: warning: {affected} of {count} slots {problem}", file=sys.stderr)
 
 
-def _pilots(scenario: Scenario, reference: str | None) -> NDArray[Any]:
+def _detect(receiver: Receiver, slots: Slots, output: str, omitted: list[str]) -> Counter[str]:
+    """Writes the output, and counts what the summary reports."""
+    from tqdm import tqdm
+
+    totals: Counter[str] = Counter()
+
+    def arrays_of(received: NDArray[Any]) -> dict[str, NDArray[Any]]:
+        start = time.perf_counter_ns()
+        arrays = receiver(received).arrays()
+        totals["nanoseconds"] += time.perf_counter_ns() - start
+        for name in ("active", "converged", "mismatch"):
+            totals[name] += int(np.count_nonzero(arrays[name]))
+        return {name: array for name, array in arrays.items() if name not in omitted}
+
+    batches = _finite(slots.batches(_batch_size(receiver.model)))
+    if not slots.is_batch:
+        writing.write(output, arrays_of(next(batches)[0]), compress=True)
+        return totals
+    bar, size = tqdm(desc="detecting", total=slots.count, unit="slot", disable=None, leave=False), 0
+    with bar, writing.in_batches(output, report=bar.update) as append:
+        for batch in batches:
+            arrays = arrays_of(batch)
+            for name, array in arrays.items():  # Now, and not once all the work is done.
+                length = len(array) * slots.count // len(batch)
+                writing.check(output, name, (length, *array.shape[1:]), array.dtype)
+            append(arrays)
+            size += sum(array.nbytes for array in arrays.values())
+            bar.update(len(batch))
+        bar.desc, bar.unit, bar.unit_scale = "writing", "B", True
+        bar.reset(size)
+    return totals
+
+
+@contextmanager
+def _stopping_cleanly() -> Iterator[None]:
+    """Treats SIGTERM, by which a cluster ends a job, as Ctrl-C, so that no partial file stays."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def _batch_size(model: Model) -> int:
+    slots = _ESTIMATES_PER_BATCH // (model.devices * model.antennas)
+    return min(max(slots, 1), _MOST_SLOTS_PER_BATCH)
+
+
+def _finite(batches: Iterator[NDArray[Any]]) -> Iterator[NDArray[Any]]:
+    """The receiver would refuse these too, but could not say which slot of the file it was."""
+    done = 0
+    for batch in batches:
+        for index in np.flatnonzero(~np.isfinite(batch).all(axis=(1, 2))):
+            _arguments.finite(f"slot {done + index + 1} of received", batch[index])
+        done += len(batch)
+        yield batch
+
+
+def _pilots(scenario: Scenario, reference: str | None, axes: str | None) -> NDArray[Any]:
     if reference is not None:
-        return files.read(reference, "pilots")
+        return files.read(reference, "pilots", axes)
+    if axes is not None:
+        raise ValueError("--pilot-axes describes the file of --pilots, which is not given")
     if "pilots" not in scenario.document:
         raise ValueError("no pilots: pass --pilots, or name them in the scenario")
     given, model = scenario.pilots, scenario.model
@@ -82,26 +168,12 @@ def _pilots(scenario: Scenario, reference: str | None) -> NDArray[Any]:
     return pilots.KINDS[given](model.pilot_length, model.devices, seed)
 
 
-def _slots_first(received: NDArray[Any], model: Model, reference: str) -> NDArray[Any]:
-    """MATLAB users stack blocks as T x M x slots."""
-    block = (model.pilot_length, model.antennas)
-    if received.ndim != 3 or received.shape[:2] != block:
-        return received
-    if received.shape[1:] != block:
-        return np.moveaxis(received, 2, 0)
-    if files.split(reference)[0].suffix.lower() == ".mat":
-        raise ValueError(
-            f"received has shape {received.shape}, so its slots could be first or last; "
-            "pass another number of slots"
-        )
-    return received
-
-
-def _holds_only(path: Path, names: set[str]) -> bool:
+def _is_replaceable(path: Path) -> bool:
     """An earlier detection may be replaced, as it can be made again; other data may not."""
     if not path.exists() or not path.stat().st_size:
         return True
+    known = {field.name for field in fields(Detection)}
     try:
-        return {"llr", "posterior_mean"} <= set(files.names(path)) <= names
+        return {"active", "converged", "mismatch"} <= set(files.names(path)) <= known
     except ValueError:
         return False
