@@ -26,6 +26,7 @@ void bind_model(py::module_& module) {
   py::class_<Model>(module, "Model")
       .def(py::init<std::vector<Group>, Index, Index, double>(), "groups"_a, "antennas"_a,
            "pilot_length"_a, "noise_variance"_a)
+      .def("replace", &Model::replace)
       .def_property_readonly("groups", &Model::groups)
       .def_property_readonly("antennas", &Model::antennas)
       .def_property_readonly("pilot_length", &Model::pilot_length)

@@ -9,6 +9,7 @@
 #include <span>
 
 #include "bindings.hpp"
+#include "gil.hpp"
 #include "grantfree/instruction_set.hpp"
 
 namespace grantfree::bindings {
@@ -25,7 +26,7 @@ struct SharedReceiver {
 
   template <class Action>
   auto use(Action action) {
-    const py::gil_scoped_release release;
+    const ReleasedGil released;
     const std::scoped_lock lock(mutex);
     return action(receiver);
   }
@@ -123,13 +124,14 @@ void detect(SharedReceiver& self, const py::array& received, py::handle result, 
       .channels = output<Channel>(result, fresh, GRANTFREE_FIELD("channels"), matrix),
       .posterior_mean = output<Channel>(result, fresh, GRANTFREE_FIELD("posterior_mean"), matrix),
       .activity = output<double>(result, fresh, GRANTFREE_FIELD("activity"),
-                                 std::span(group_sizes).subspan(!batch))};
+                                 std::span(group_sizes).subspan(!batch)),
+      .error_variance = output<double>(result, fresh, GRANTFREE_FIELD("error_variance"), vector)};
   const auto detect_slot = [&](Receiver& receiver, const ConstMatrixRef& block, Index b) {
     const Index at = b * self.devices;
     return receiver.detect(
         block, DetectionBuffers<Real>{all.active + at, all.llr + at, all.probability + at,
                                       all.channels + b * size, all.posterior_mean + b * size,
-                                      all.activity + b * self.groups});
+                                      all.activity + b * self.groups, all.error_variance + at});
   };
   if (!batch) {
     const ConstMatrixRef block = view(received);
@@ -186,7 +188,7 @@ void bind_receiver(py::module_& parent) {
       .def(
           py::init([](const Model& model, const py::array& pilots, const ReceiverOptions& options) {
             const ConstMatrixRef columns = checked_view(pilots);
-            const py::gil_scoped_release release;
+            const ReleasedGil released;
             return std::make_unique<SharedReceiver>(Receiver(model, columns, options));
           }))
       .def("detect",

@@ -1,6 +1,6 @@
 """The uplink Y = F S + W: groups of devices, antennas, pilot length and noise."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
@@ -30,10 +30,13 @@ class _Value:
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some arguments changed."""
+        return type(self)(**self._arguments_with(changes))
+
+    def _arguments_with(self, changes: dict[str, Any]) -> dict[str, Any]:
         arguments = self._arguments()
         for key in changes:
             _arguments.choice("key", key, arguments)
-        return type(self)(**arguments | changes)
+        return arguments | changes
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -104,6 +107,25 @@ class Model(_Value):
         pilot_length: int,
         noise_variance: float = 1.0,
     ) -> None:
+        self._build(_core.Model, groups, antennas, pilot_length, noise_variance)
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some arguments changed. Covariances that stay are not factorised again."""
+        return self._derived(self._native, changes)
+
+    def _derived(self, factorised: _core.Model, changes: dict[str, Any]) -> Self:
+        model = object.__new__(type(self))
+        model._build(factorised.replace, **self._arguments_with(changes))
+        return model
+
+    def _build(
+        self,
+        construct: Callable[..., _core.Model],
+        groups: Iterable[Group] | Group,
+        antennas: int,
+        pilot_length: int,
+        noise_variance: float,
+    ) -> None:
         groups = (groups,) if isinstance(groups, Group) else tuple(groups)
         for group in groups:
             if not isinstance(group, Group):
@@ -116,7 +138,7 @@ class Model(_Value):
         )
         native = [_native(group) for group in groups]
         self._native: _core.Model
-        vars(self)["_native"] = _core.Model(
+        vars(self)["_native"] = construct(
             native, self.antennas, self.pilot_length, self.noise_variance
         )
 
@@ -153,7 +175,8 @@ class Model(_Value):
             )
             for group, changed in zip(self.groups, native.groups, strict=True)
         ]
-        return Model(groups, native.antennas, native.pilot_length, self.noise_variance)
+        sizes = {"antennas": native.antennas, "pilot_length": native.pilot_length}
+        return self._derived(native, {"groups": groups} | sizes)
 
     def __repr__(self) -> str:
         return self._table().text()

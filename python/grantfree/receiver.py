@@ -54,7 +54,7 @@ class Receiver:
         screening: bool = True,
     ) -> None:
         self._options: dict[str, Any] = {
-            "algorithm": _arguments.choice("algorithm", algorithm, core.Algorithm.__members__),
+            "algorithm": algorithm_named(algorithm),
             "threads": _arguments.count("threads", threads),
             "precision": _arguments.choice("precision", precision, core.Precision.__members__),
             "threshold": _per_group("threshold", threshold),
@@ -69,7 +69,7 @@ class Receiver:
             "screening": _flag("screening", screening),
         }
         converted: dict[str, Any] = {
-            "algorithm": core.Algorithm.__members__[algorithm],
+            "algorithm": core.Algorithm.__members__[self._options["algorithm"]],
             "precision": core.Precision.__members__[precision],
             "learn": core.Learning(**dict.fromkeys(self._options["learn"], True)),
         }
@@ -138,6 +138,12 @@ class Receiver:
             f"Receiver({self._options['algorithm']!r}, devices={model.devices}, "
             f"antennas={model.antennas}, pilot_length={model.pilot_length})"
         )
+
+
+def algorithm_named(name: Any) -> str:
+    """The library's spelling of an algorithm's name, which may come in any case."""
+    spelt = name.lower() if isinstance(name, str) else name
+    return _arguments.choice("algorithm", spelt, core.Algorithm.__members__)
 
 
 def _checked(model: Model) -> Model:

@@ -42,6 +42,9 @@ void every_option_finds_the_active_devices(Uplink uplink) {
     CHECK(found.converged);
     CHECK(found.active == slot.active);
     CHECK(nmse(found, slot) < 1.05 * bound);
+    const double stated = found.error_variance.dot(slot.active.cast<double>());
+    const double error = (found.channels.cast<Complex>() - slot.signal).squaredNorm();
+    CHECK(std::abs(stated * uplink.model.antennas() / error - 1) < 0.2);
   }
 }
 

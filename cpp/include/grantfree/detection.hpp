@@ -44,6 +44,9 @@ struct BasicDetection : Report {
   Matrix<std::complex<Real>> channels;        ///< devices x antennas: E[h | active], or zero.
   Matrix<std::complex<Real>> posterior_mean;  ///< devices x antennas: E[s | Y].
   Vector<double> activity;                    ///< Per group, estimated from the slot.
+  /// The mean square error per antenna of each row of `channels`, if that device is active, in the
+  /// unit of the gains. For a device that was not detected, it is the whole power of the channel.
+  Vector<double> error_variance;
 };
 using Detection = BasicDetection<float>;
 using DoubleDetection = BasicDetection<double>;
@@ -57,6 +60,7 @@ struct DetectionBuffers {
   std::complex<Real>* channels;
   std::complex<Real>* posterior_mean;
   double* activity;
+  double* error_variance = nullptr;  ///< May be left out.
 };
 
 }  // namespace grantfree

@@ -52,8 +52,13 @@ class GRANTFREE_API Model {
   /// Throws std::invalid_argument, naming the argument, for anything out of range.
   Model(std::vector<Group> groups, Index antennas, Index pilot_length, double noise_variance = 1.0);
 
-  /// The same uplink with other groups. Covariances that are unchanged are not factorised again.
-  Model with_groups(std::vector<Group> groups) const;
+  /// As the constructor, but covariances that this model already has are not factorised again.
+  Model replace(std::vector<Group> groups, Index antennas, Index pilot_length,
+                double noise_variance) const;
+  /// The same, changing only the groups.
+  Model with_groups(std::vector<Group> groups) const {
+    return replace(std::move(groups), antennas_, pilot_length_, noise_variance_);
+  }
 
   const std::vector<Group>& groups() const { return shared_->groups; }
   Index antennas() const { return antennas_; }
@@ -70,13 +75,15 @@ class GRANTFREE_API Model {
   const Matrix<Complex>& factor(Index group) const { return shared_->factors[group]; }
 
  private:
-  void set_groups(std::vector<Group> groups);
-
   struct Shared {
     std::vector<Group> groups;
     std::vector<Matrix<Complex>> factors;
     std::vector<Index> first_device;
   };
+
+  Model(const Shared& earlier, std::vector<Group> groups, Index antennas, Index pilot_length,
+        double noise_variance);
+
   std::shared_ptr<const Shared> shared_;
   Index antennas_, pilot_length_;
   double noise_variance_;

@@ -31,10 +31,12 @@ class GRANTFREE_API Receiver {
     result.channels.resize(devices, antennas);
     result.posterior_mean.resize(devices, antennas);
     result.activity.resize(static_cast<Index>(model().groups().size()));
+    result.error_variance.resize(devices);
     static_cast<Report&>(result) = detect(
-        received, DetectionBuffers<Real>{result.active.data(), result.llr.data(),
-                                         result.probability.data(), result.channels.data(),
-                                         result.posterior_mean.data(), result.activity.data()});
+        received,
+        DetectionBuffers<Real>{result.active.data(), result.llr.data(), result.probability.data(),
+                               result.channels.data(), result.posterior_mean.data(),
+                               result.activity.data(), result.error_variance.data()});
   }
   Report detect(const ConstMatrixRef& received, const DetectionBuffers<float>& result);
   Report detect(const ConstMatrixRef& received, const DetectionBuffers<double>& result);

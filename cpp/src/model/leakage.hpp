@@ -18,13 +18,27 @@ class Leakage {
   explicit Leakage(std::vector<Source> groups);
 
   /// The part that is the same in all directions.
-  double white(Index group) const { return white_[group]; }
+  double white(Index group) const;
   /// All of it, along the orthonormal rows of `subspace`.
   Dense noise(Index group, const Dense& subspace) const;
 
  private:
-  std::vector<Source> groups_;
-  std::vector<double> white_;
+  /// The mean power of some groups: white I + inner(factor, factor).
+  struct Sum {
+    double white = 0;
+    Dense factor;
+  };
+
+  /// Calls `action` on about log2(groups) sums, which together hold every group but this one.
+  /// Taking a strong group out of the total instead would lose the weak ones to rounding.
+  template <class Action>
+  void for_others(Index group, Action action) const {
+    for (Index node = groups_ + group; node > 1; node /= 2) action(tree_[node ^ 1]);
+  }
+
+  Index groups_;
+  /// Group g is node groups_ + g, and node i above 1 is the sum of nodes 2 i and 2 i + 1.
+  std::vector<Sum> tree_;
 };
 
 }  // namespace grantfree

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 #include <string>
+#include <string_view>
+#include <unordered_map>
 
 #include "model/require.hpp"
 #include "numerics/eigensolver.hpp"
@@ -12,11 +14,8 @@ namespace grantfree {
 namespace {
 
 /// A with covariance = A A^H. Not a Cholesky factor: most physical covariances are singular.
-Matrix<Complex> factorize(const Matrix<Complex>& covariance, Index antennas,
-                          const std::string& name) {
-  require(covariance.rows() == antennas && covariance.cols() == antennas, name,
-          "covariance has shape (", covariance.rows(), ", ", covariance.cols(),
-          "); expected (antennas, antennas) = (", antennas, ", ", antennas, ")");
+Matrix<Complex> factorize(const Matrix<Complex>& covariance, const std::string& name) {
+  const Index antennas = covariance.rows();
   require(covariance.allFinite(), name, "covariance holds NaN or infinity; expected finite values");
   const double scale = covariance.cwiseAbs().maxCoeff();
   if (scale == 0) return Matrix<Complex>::Zero(antennas, 1);
@@ -43,7 +42,7 @@ Matrix<Complex> factorize(const Matrix<Complex>& covariance, Index antennas,
   return solver.vectors().leftCols(rank) * (scale * values.head(rank)).cwiseSqrt().asDiagonal();
 }
 
-void check(const Group& group, const std::string& name) {
+void check(const Group& group, Index antennas, const std::string& name) {
   require_count((name + "devices").c_str(), group.devices, limits::devices);
   require(group.activity >= 0 && group.activity <= 1, name, "activity is ", group.activity,
           "; expected a probability in [0, 1]");
@@ -53,44 +52,54 @@ void check(const Group& group, const std::string& name) {
     require(std::isfinite(gain) && gain >= 0, name, "gain holds ", gain,
             "; expected finite linear powers of at least 0, not decibels");
   }
+  const Index rows = group.covariance.rows(), columns = group.covariance.cols();
+  require(group.isotropic() || (rows == antennas && columns == antennas), name,
+          "covariance has shape (", rows, ", ", columns, "); expected (antennas, antennas) = (",
+          antennas, ", ", antennas, ")");
+}
+
+std::string_view bytes(const Matrix<Complex>& matrix) {
+  return {reinterpret_cast<const char*>(matrix.data()), matrix.size() * sizeof(Complex)};
 }
 
 }  // namespace
 
 Model::Model(std::vector<Group> groups, Index antennas, Index pilot_length, double noise_variance)
+    : Model(Shared(), std::move(groups), antennas, pilot_length, noise_variance) {}
+
+Model Model::replace(std::vector<Group> groups, Index antennas, Index pilot_length,
+                     double noise_variance) const {
+  return {*shared_, std::move(groups), antennas, pilot_length, noise_variance};
+}
+
+Model::Model(const Shared& earlier, std::vector<Group> groups, Index antennas, Index pilot_length,
+             double noise_variance)
     : antennas_(antennas), pilot_length_(pilot_length), noise_variance_(noise_variance) {
   require_count("antennas", antennas, limits::antennas);
   require_count("pilot_length", pilot_length, limits::pilot_length);
   require(std::isnormal(noise_variance) && noise_variance > 0, "noise_variance is ", noise_variance,
           "; expected a positive, finite power");
-  set_groups(std::move(groups));
-}
-
-Model Model::with_groups(std::vector<Group> groups) const {
-  Model changed = *this;
-  changed.set_groups(std::move(groups));
-  return changed;
-}
-
-void Model::set_groups(std::vector<Group> groups) {
   require_count("the number of groups", std::ssize(groups), limits::groups);
-  const auto factor_for = [&](const Group& group, size_t g, const std::string& name) {
+
+  std::unordered_map<std::string_view, const Matrix<Complex>*> known;
+  for (size_t g = 0; g < earlier.groups.size(); ++g) {
+    known.emplace(bytes(earlier.groups[g].covariance), &earlier.factors[g]);
+  }
+  const auto factor_for = [&](const Group& group, const std::string& name) {
     if (group.isotropic()) return Matrix<Complex>();
-    const Matrix<Complex>* old =
-        shared_ && g < shared_->groups.size() ? &shared_->groups[g].covariance : nullptr;
-    const bool known = old && old->rows() == group.covariance.rows() &&
-                       old->cols() == group.covariance.cols() && *old == group.covariance;
-    return known ? shared_->factors[g] : factorize(group.covariance, antennas_, name);
+    const auto found = known.find(bytes(group.covariance));
+    return found == known.end() ? factorize(group.covariance, name) : *found->second;
   };
 
   auto shared = std::make_shared<Shared>();
+  shared->factors.reserve(groups.size());  // `known` points into it.
   shared->first_device.push_back(0);
   for (const Group& group : groups) {
     const std::string name = "groups[" + std::to_string(shared->factors.size()) + "].";
-    check(group, name);
+    check(group, antennas, name);
     shared->first_device.push_back(shared->first_device.back() + group.devices);
-    const auto& factor =
-        shared->factors.emplace_back(factor_for(group, shared->factors.size(), name));
+    const auto& factor = shared->factors.emplace_back(factor_for(group, name));
+    known.emplace(bytes(group.covariance), &factor);
     const double power = group.isotropic() ? 1 : factor.squaredNorm() / antennas_;
     const double snr = group.gain.maxCoeff() * power / noise_variance_;
     require(snr <= limits::snr, name, "gain is ", snr, " times noise_variance; the limit is ",

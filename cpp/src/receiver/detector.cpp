@@ -63,6 +63,11 @@ void Detector::detect(const Slot& slot, const Budget& budget, double unit,
     own.activity[g] = estimate_activity(stated_.activity.groups()[g], posterior_);
   }
   map_.embed(posterior_, unit, own);
+  if (result.error_variance) {
+    const Prior& believed = selector_.fitted() ? *selector_.fitted() : prior;
+    map_.write_errors(posterior_, believed.channels, unit, own.active,
+                      result.error_variance + first);
+  }
 }
 
 template void Detector::detect(const Slot&, const Budget&, double, const DetectionBuffers<float>&);

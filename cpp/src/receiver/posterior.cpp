@@ -12,6 +12,7 @@ Posterior::Posterior(const Context& context, const Prior& prior)
       power(prior.devices()),
       free_share(Eigen::VectorXd::Ones(prior.groups())),
       channels(kernels::make_panel(context.pilots.single(), prior.devices(), prior.antennas())),
+      variance(Eigen::VectorXd::Zero(prior.devices())),
       score(prior.channels.isotropic() ? prior.antennas() : 0, context.pilots.length()),
       tested_llr(context.options.false_alarm.empty() ? 0 : prior.devices()),
       snr(tested_llr.size(), prior.channels.layers()) {}
@@ -35,18 +36,21 @@ void Posterior::complete(const Context& context, const Prior& prior) {
   prior.channels.weigh(probabilities(), power);
 }
 
-void Posterior::blend(const Posterior& other, double lead, const ActivityPrior& prior) {
+void Posterior::blend(const Posterior& other, double lead, const Prior& prior) {
   const auto blend_all = [&]<class Real>(const Panel<Real>& rows) {
     const auto theirs = std::get<Panel<Real>>(other.channels).matrix();
     for (Id n = 0; n < rows.height(); ++n) {
       // Each side's log of the probability of silence, plus its log-weight.
-      const double log_odds = prior.log_odds(n), own_llr = llr[n], other_llr = other.llr[n];
+      const double log_odds = prior.activity.log_odds(n), own_llr = llr[n],
+                   other_llr = other.llr[n];
       const bool certain = std::isinf(log_odds);
       const double own = certain ? -own_llr : -log_sum(0, own_llr + log_odds);
       const double their = lead + (certain ? -other_llr : -log_sum(0, other_llr + log_odds));
       const double active = log_sum(own + own_llr, their + other_llr);
       llr[n] = active - log_sum(own, their);
       const auto weight = Real(std::exp(their + other_llr - active));
+      const double distance = prior.channels.antenna_power(rows.matrix().row(n) - theirs.row(n));
+      variance[n] = (1 - weight) * (variance[n] + weight * distance) + weight * other.variance[n];
       rows.matrix().row(n) = (1 - weight) * rows.matrix().row(n) + weight * theirs.row(n);
     }
   };
@@ -57,6 +61,7 @@ void Posterior::copy_channels(const Posterior& other) {
   std::visit([&]<class Stored>(
                  const Stored& rows) { rows.flat() = std::get<Stored>(other.channels).flat(); },
              channels);
+  variance = other.variance;
   snr = other.snr;
 }
 

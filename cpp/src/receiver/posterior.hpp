@@ -35,7 +35,7 @@ struct Posterior {
   void complete(const Context& context, const Prior& prior);
 
   /// Becomes the mixture of itself and `other`, which has the log-odds `lead` against it.
-  void blend(const Posterior& other, double lead, const ActivityPrior& prior);
+  void blend(const Posterior& other, double lead, const Prior& prior);
 
   bool has_channels() const { return outcome.status != Status::diverged; }
   /// |E[h | active]|^2
@@ -49,7 +49,7 @@ struct Posterior {
     };
     std::visit(set, channels);
   }
-  /// With their SNRs.
+  /// With their variances and SNRs.
   void copy_channels(const Posterior& other);
   auto probabilities() const { return probability.head(power.size()).array(); }
   /// The expected number of wrong decisions, roughly.
@@ -61,7 +61,8 @@ struct Posterior {
   /// Per group: the share of the pilot symbols that interference leaves free in its directions.
   Eigen::VectorXd free_share;
   kernels::EitherPanel channels;  ///< devices x antennas: E[h | active], as precise as the pilots.
-  Panel<double> score;  ///< antennas x T: K^-1 Y, or its conjugate. No rows unless isotropic.
+  Eigen::VectorXd variance;  ///< Per device: the ChannelPrior::antenna_power of that mean's error.
+  Panel<double> score;       ///< antennas x T: K^-1 Y, or its conjugate. No rows unless isotropic.
 
   // These have rows only if the options ask for a false-alarm rate.
   Eigen::VectorXd tested_llr;  ///< Ratios whose law under silence is known.

@@ -15,15 +15,22 @@ Subspace alone(const Prior& joint, Index g, double scale, Matrix<Complex> factor
               scale * group.of(joint.channels.gain));
   prior.add_group(group.count, group.activity, std::move(factor));
   prior.noise_is_stated = false;
-  return {.prior = std::move(prior), .first_group = g, .first_device = group.first};
+  return {.prior = std::move(prior),
+          .first_group = g,
+          .first_device = group.first,
+          .gain_unit = 1 / scale};
+}
+
+/// Group g of an isotropic model, where the leakage is white.
+Subspace rescaled(const Prior& joint, Index g, const Leakage& leakage) {
+  const double noise = leakage.white(g);
+  Subspace subspace = alone(joint, g, 1 / noise, {});
+  subspace.scale = std::sqrt(noise);
+  subspace.prior.channels.weight *= noise;
+  return subspace;
 }
 
 Subspace whitened(const Prior& joint, Index g, const Leakage& leakage) {
-  if (joint.channels.isotropic()) {
-    Subspace subspace = alone(joint, g, 1 / leakage.white(g), {});
-    subspace.scale = std::sqrt(leakage.white(g));
-    return subspace;
-  }
   const Matrix<Complex> factor = joint.channels.factor(joint.channels.groups[g]);
   const Matrix<Complex> basis = factor.colwise().normalized();
   Eigensolver solver(basis.cols());
@@ -40,6 +47,7 @@ Subspace whitened(const Prior& joint, Index g, const Leakage& leakage) {
   Subspace subspace = alone(joint, g, power, modes * (1 / std::sqrt(power)));
   subspace.projection = projection;
   subspace.embedding = root.asDiagonal() * axes.transpose();
+  subspace.prior.channels.weight = root.cwiseAbs2() / double(joint.antennas());
   return subspace;
 }
 
@@ -55,7 +63,8 @@ std::vector<Subspace> split_by_group(const Prior& joint, Index pilot_length) {
   const Leakage leakage(std::move(sources));
   std::vector<Subspace> subspaces;
   subspaces.reserve(joint.groups());
-  for (Index g = 0; g < joint.groups(); ++g) subspaces.push_back(whitened(joint, g, leakage));
+  const auto separate = joint.channels.isotropic() ? rescaled : whitened;
+  for (Index g = 0; g < joint.groups(); ++g) subspaces.push_back(separate(joint, g, leakage));
   return subspaces;
 }
 
@@ -64,6 +73,7 @@ SubspaceMap::SubspaceMap(const Context& context, const Subspace& subspace)
       algebra_(context.algebra<double>()),
       antennas_(std::max(subspace.prior.antennas(), subspace.projection.cols())),
       scale_(subspace.scale),
+      gain_unit_(subspace.gain_unit),
       projection_(subspace.projection.rows(), subspace.projection.cols()),
       embedding_(projection_.height(), projection_.width()),
       coordinates_(1, projection_.height()),
@@ -119,5 +129,15 @@ void SubspaceMap::embed(const Posterior& posterior, double unit,
 
 template void SubspaceMap::embed(const Posterior&, double, const DetectionBuffers<float>&);
 template void SubspaceMap::embed(const Posterior&, double, const DetectionBuffers<double>&);
+
+void SubspaceMap::write_errors(const Posterior& posterior, const ChannelPrior& prior, double unit,
+                               const bool* active, double* variance) const {
+  Eigen::Map<Eigen::ArrayXd> errors(variance, pilots_.devices());
+  errors = gain_unit_ * prior.gain;
+  for (Index n = 0; posterior.has_channels() && n < errors.size(); ++n) {
+    if (active[n]) errors[n] = posterior.variance[n];
+  }
+  errors *= (unit / pilots_.norms().array()).square();
+}
 
 }  // namespace grantfree::receiver

@@ -16,6 +16,7 @@ struct Subspace {
   Matrix<Complex> projection{},
       embedding{};  ///< L^-1 U^H and (U L)^T; empty if L is `scale` times I.
   double scale = 1;
+  double gain_unit = 1;  ///< The power per antenna of a channel that has a gain of 1 here.
 };
 
 std::vector<Subspace> split_by_group(const Prior& joint, Index pilot_length);
@@ -31,6 +32,9 @@ class SubspaceMap {
   /// stated noise amplitude.
   template <class Real>
   void embed(const Posterior& posterior, double unit, const DetectionBuffers<Real>& result);
+  /// Writes the error variance of each channel that `embed` wrote for these decisions.
+  void write_errors(const Posterior& posterior, const ChannelPrior& prior, double unit,
+                    const bool* active, double* variance) const;
 
   Index antennas() const { return antennas_; }
   double scale() const { return scale_; }
@@ -39,7 +43,7 @@ class SubspaceMap {
   const Pilots& pilots_;
   Algebra<double> algebra_;
   Index antennas_;
-  double scale_;
+  double scale_, gain_unit_;
   Panel<double> projection_, embedding_, coordinates_, channel_;
   std::optional<Slot> projected_;
 };

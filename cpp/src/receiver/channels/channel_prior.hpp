@@ -25,6 +25,9 @@ struct ChannelPrior {
   Eigen::VectorXd gain;  ///< Per device: the mean power per antenna.
   std::vector<GroupChannels> groups{};
   std::vector<Id> group_of{};
+  /// What a unit of power in each coordinate adds to the mean power over the receiver's antennas.
+  /// The coordinates are those antennas, except in a Subspace.
+  Eigen::VectorXd weight = Eigen::VectorXd::Constant(antennas, 1 / double(antennas));
 
   void add_group(DeviceSpan devices, Matrix<Complex> factor);
 
@@ -38,6 +41,12 @@ struct ChannelPrior {
   Index layers() const { return isotropic() ? 1 : antennas; }
   /// The group's factor, with the identity written out.
   Matrix<Complex> factor(const GroupChannels& group) const;
+
+  /// The mean power over the receiver's antennas of a vector in these coordinates.
+  template <class Channel>
+  double antenna_power(const Channel& channel) const {
+    return weight.dot(channel.cwiseAbs2().template cast<double>());
+  }
 
   template <class Real>
   void gather(DeviceList tile, PerTile<Real>& values) const {

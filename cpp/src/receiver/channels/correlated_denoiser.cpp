@@ -116,6 +116,7 @@ class CorrelatedDenoiser final : public Denoiser<Real> {
 
   void finish(const ChannelPrior& prior, Posterior& result) override {
     const auto& channels = std::get<Panel<Real>>(result.channels);
+    result.variance.setZero();
     result.snr.setZero();
     for (size_t g = 0; g < groups_.size(); ++g) {
       const auto& group = groups_[g];
@@ -124,6 +125,11 @@ class CorrelatedDenoiser final : public Denoiser<Real> {
         algebra_.multiply({.a = coordinates_.slice(n, count).left(group.rank),
                            .b = modes_[g].transpose,
                            .c = channels.slice(n, count)});
+      }
+      const auto gain = group.of(prior.gain).array();
+      for (Index i = 0; i < group.rank; ++i) {
+        const double power = prior.antenna_power(modes_[g].basis.matrix().row(i));
+        group.of(result.variance).array() += power * gain / (1 + modes_[g].values[i] * gain);
       }
       if (result.snr.size() == 0) continue;
       result.snr.block(group.first, 0, group.count, group.rank).noalias() =

@@ -25,6 +25,8 @@ class IsotropicDenoiser final : public Denoiser<Real> {
   }
 
   void finish(const ChannelPrior& prior, Posterior& result) override {
+    const auto gain = prior.gain.array();
+    result.variance = prior.weight.sum() * noise_ * gain / (gain + noise_);
     if (result.snr.size() > 0) result.snr = prior.gain / noise_;
   }
 

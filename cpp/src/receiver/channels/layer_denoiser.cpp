@@ -76,6 +76,17 @@ void LayerDenoiser<Real>::denoise_coupled(const ChannelPrior& prior, const Cavit
 }
 
 template <class Real>
+double LayerDenoiser<Real>::variance(const ChannelPrior& prior, const Cavities& cavities,
+                                     Id n) const {
+  double total = 0;
+  for (Index l = 0; l < layers_.count; ++l) {
+    const bool heard = cavities.scalar(n, l) > 0;
+    total += layers_.weight[l] * (heard ? active_.scalar(n, l) : layers_.gain(prior, n, l));
+  }
+  return total;
+}
+
+template <class Real>
 void LayerDenoiser<Real>::finish(const ChannelPrior& prior, const Cavities& cavities,
                                  const Posterior* start, Posterior& result) {
   if (start) result.copy_channels(*start);
@@ -92,6 +103,7 @@ void LayerDenoiser<Real>::finish(const ChannelPrior& prior, const Cavities& cavi
     }
     for (Index i = 0; i < count; ++i) {
       result.set_channel(tile[i], rotate ? tile_[i] : active_.rows[tile[i]]);
+      result.variance[tile[i]] = variance(prior, cavities, tile[i]);
     }
   });
 

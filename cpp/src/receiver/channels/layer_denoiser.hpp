@@ -46,9 +46,11 @@ class LayerDenoiser {
   /// The posteriors given activity, by their variances and means.
   const LayeredGaussians<Real>& active() const { return active_; }
   const Moments<double>& moments(Id device) const { return moments_[device]; }
+  /// See Posterior::variance.
+  double variance(const ChannelPrior& prior, const Cavities& cavities, Id device) const;
 
-  /// Writes the channels and the SNRs; those of `start`, if there is one, for devices without a
-  /// cavity.
+  /// Writes the channels, their variances and the SNRs; those of `start`, if there is one, for
+  /// devices without a cavity.
   void finish(const ChannelPrior& prior, const Cavities& cavities, const Posterior* start,
               Posterior& result);
 

@@ -9,6 +9,7 @@ Layers::Layers(const ChannelPrior& prior)
     : count(prior.layers()),
       width(prior.antennas / count),
       share(Matrix<double>::Ones(std::ssize(prior.groups), count)),
+      weight(Eigen::VectorXd::Constant(count, prior.weight.sum())),
       coupled(prior.groups.size()) {
   if (prior.isotropic()) return;
 
@@ -24,6 +25,7 @@ Layers::Layers(const ChannelPrior& prior)
     columns += group.factor.cols();
   }
   basis = Eigen::MatrixXcd(modes.colPivHouseholderQr().householderQ());
+  for (Index l = 0; l < count; ++l) weight[l] = prior.antenna_power(basis.col(l));
 
   for (Index g = 0; g < share.rows(); ++g) {
     const GroupChannels& group = prior.groups[g];

@@ -22,8 +22,9 @@ struct Layers {
   }
 
   Index count, width;
-  Matrix<Complex> basis;  ///< Unitary, with a layer per column. Empty if isotropic.
-  Matrix<double> share;   ///< groups x layers: the power of a channel of unit gain.
+  Matrix<Complex> basis;   ///< Unitary, with a layer per column. Empty if isotropic.
+  Matrix<double> share;    ///< groups x layers: the power of a channel of unit gain.
+  Eigen::VectorXd weight;  ///< ChannelPrior::weight, for each layer as a whole.
   /// Per group, its factor in this basis if that couples the layers, and otherwise nothing.
   std::vector<Matrix<Complex>> coupled;
   /// How much larger the information in a channel looks with independent layers, relative to the

@@ -43,7 +43,7 @@ void Review::apply(const Slot& slot, const Prior& prior, const Budget& budget, P
     if (automatic && !devices.empty()) rivals_->concede(slot, prior, devices, result);
     if (refines) refine_channels(slot, prior, result);
   }
-  twins_.equalize(prior.activity, result);
+  twins_.equalize(prior, result);
 }
 
 bool Review::too_contested(const Rivals::Contested& contested, const Posterior& posterior) const {

@@ -179,6 +179,7 @@ void Rivals::concede(const Slot& slot, const Prior& prior, DeviceList devices,
     }
     if (layers.basis.size() > 0) channel_.noalias() = layers.basis * layered_;
     posterior.set_channel(n, layers.basis.size() > 0 ? channel_.data() : layered_.data());
+    posterior.variance[n] = model_.denoiser.variance(prior.channels, model_.cavities, n);
   }
 }
 

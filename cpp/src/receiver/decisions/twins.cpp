@@ -36,11 +36,11 @@ Twins::Twins(const Pilots& pilots, const Prior& prior) : channel_(prior.antennas
   });
 }
 
-void Twins::equalize(const ActivityPrior& prior, Posterior& posterior) {
+void Twins::equalize(const Prior& prior, Posterior& posterior) {
   if (!posterior.has_channels()) return;
   for (const auto& set : sets_) {
     // The logs of the summed probabilities of activity and of silence.
-    const double log_odds = prior.log_odds(set[0].device);
+    const double log_odds = prior.activity.log_odds(set[0].device);
     double active = -std::numeric_limits<double>::infinity(), silent = active;
     const auto log_active = [&](const Twin& twin) {
       return -log_sum(0, -posterior.llr[twin.device] - log_odds);
@@ -49,21 +49,27 @@ void Twins::equalize(const ActivityPrior& prior, Posterior& posterior) {
       active = log_sum(active, log_active(twin));
       silent = log_sum(silent, -log_sum(0, posterior.llr[twin.device] + log_odds));
     }
-    channel_.setZero();
-    for (const Twin& twin : set) {
-      const Complex weight = std::exp(log_active(twin) - active) * twin.phase;
-      std::visit(
-          [&](const auto& rows) {
-            channel_ +=
-                weight * rows.matrix().row(twin.device).transpose().template cast<Complex>();
-          },
-          posterior.channels);
-    }
+    // The mean and the variance of the mixture of their channels.
+    double variance = 0;
+    const auto mix = [&](const auto& rows) {
+      const auto weight = [&](const Twin& twin) { return std::exp(log_active(twin) - active); };
+      const auto channel = [&](const Twin& twin) {
+        return twin.phase * rows.matrix().row(twin.device).transpose().template cast<Complex>();
+      };
+      channel_.setZero();
+      for (const Twin& twin : set) channel_ += weight(twin) * channel(twin);
+      for (const Twin& twin : set) {
+        variance += weight(twin) * (posterior.variance[twin.device] +
+                                    prior.channels.antenna_power(channel(twin) - channel_));
+      }
+    };
+    std::visit(mix, posterior.channels);
     for (const Twin& twin : set) {
       posterior.llr[twin.device] = active - silent - log_odds;
       posterior.probability[twin.device] =
-          prior.probability(twin.device, active - silent - log_odds);
+          prior.activity.probability(twin.device, active - silent - log_odds);
       posterior.set_channel(twin.device, channel_.data(), std::conj(twin.phase));
+      posterior.variance[twin.device] = variance;
     }
   }
 }

@@ -11,7 +11,7 @@ class Twins {
   Twins(const Pilots& pilots, const Prior& prior);
 
   /// Gives all twins of a set their mean probability and channel.
-  void equalize(const ActivityPrior& prior, Posterior& posterior);
+  void equalize(const Prior& prior, Posterior& posterior);
 
  private:
   std::vector<std::vector<Likeness::Twin>> sets_;

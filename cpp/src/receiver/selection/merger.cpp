@@ -26,7 +26,7 @@ void Merger::merge(const Slot& slot, const Prior& prior, Posterior& result, Post
                        evidence > polish_per_antenna * prior.antennas();
   if (log_odds > 0) std::swap(result, other);
   if (!strayed && !(std::abs(log_odds) < decisive)) return;
-  result.blend(other, strayed ? ml_odds : -std::abs(log_odds), prior.activity);
+  result.blend(other, strayed ? ml_odds : -std::abs(log_odds), prior);
   result.complete(context_, prior);
 }
 
