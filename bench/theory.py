@@ -1,6 +1,6 @@
 """Times the theory against gx2 and against the same recursion in NumPy.
 
-python bench/theory.py [tails] [predict] [rest]
+python bench/theory.py [tails] [predict] [finite] [rest]
 """
 
 import json
@@ -125,7 +125,7 @@ def predict():
         baseline = partial(numpy_isotropic, model)
         if model.groups[0].covariance is not None:
             baseline = partial(numpy_correlated, model, low_rank_factors(model))
-        ours, our_time = timed(partial(gf.predict, model))
+        ours, our_time = timed(partial(gf.predict, model, large_system=True))
         theirs, their_time = timed(baseline)
         print(
             f"{name:32}{1e3 * our_time:8.2f}{1e3 * their_time:10.1f}{their_time / our_time:7.1f}"
@@ -133,28 +133,67 @@ def predict():
         )
 
 
+def finite():
+    print(f"{'finite cell':32}{'ms':>8}{'limit ms':>10}{'ratio':>7}{'with rates':>12}")
+    for name, model, estimator in [
+        ("cell, T = 1130", cell(1130), "amp"),
+        ("cell, T = 2000", cell(2000), "amp"),
+        ("cell, T = 1130, optimum", cell(1130), "bayes"),
+        ("one gain, 50 active", gf.Model(gf.Group(1000, 0.05, 100), 8, 75), "amp"),
+        ("2,000 gains", spread(2000), "amp"),
+        ("100,000 gains", spread(100_000), "amp"),
+        ("five orthogonal groups", gf.scenarios.correlated_cell(rank=8, pilot_length=250), "amp"),
+        ("five rings, 0 dB, T = 60", sectors(1, 60), "amp"),
+        ("five rings, 10 dB, T = 100", sectors(10, 100), "amp"),
+    ]:
+        found, ours = timed(partial(gf.predict, model, estimator))
+        _, limit = timed(partial(gf.predict, model, estimator, large_system=True))
+        rates = sum(timed(group.missed_detection)[1] for group in found.groups)
+        times = f"{1e3 * ours:8.2f}{1e3 * limit:10.2f}"
+        print(f"{name:32}{times}{ours / limit:7.1f}{1e3 * (ours + rates):12.2f}")
+
+    model = gf.Model(gf.Group(1000, 0.05, 30), 16, 50)
+    model = gf.dimension(model, "pilot_length", missed_detection=1e-4).model
+    rate, ours = timed(lambda: gf.predict(model).groups[0].missed_detection())
+    _, slots = timed(partial(gf.simulate, model, trials=1000, workers=1, predict=False))
+    theirs = slots / 1000 * 100 / (rate * 50)
+    print(f"a miss rate of {rate:.1e}: {1e3 * ours:.2f} ms, against {theirs:.1f} s for 100 misses")
+
+
 def rest():
     isotropic, correlated = cell(1130), sectors(1, 60)
     lengths, powers = np.linspace(900, 1400, 200), np.linspace(-10, 20, 200)
     activities, antennas = np.linspace(0.01, 0.3, 200), np.arange(1, 201)
-    diagram = partial(gf.phase_diagram, isotropic)
+    diagram, limit = partial(gf.phase_diagram, isotropic), partial(gf.predict, large_system=True)
+    orthogonal = gf.scenarios.correlated_cell(rank=2, power_dbm=23)
+    shorter = np.linspace(20, 400, 200)
     targets = {"missed_detection": 1e-2, "false_alarm": 1e-2}
     for name, function in {
-        "Bayes optimum, cell": partial(gf.predict, isotropic, "bayes"),
-        "Bayes optimum, five rings": partial(gf.predict, correlated, "bayes"),
+        "Bayes optimum, cell": partial(limit, isotropic, "bayes"),
+        "Bayes optimum, five rings": partial(limit, correlated, "bayes"),
         "transitions, cell": partial(gf.transitions, isotropic),
         "transitions, five rings": partial(gf.transitions, correlated),
         "200 lengths x 200 powers": partial(diagram, pilot_length=lengths, power_db=powers),
         "200 lengths x 200 activities": partial(diagram, pilot_length=lengths, activity=activities),
         "200 lengths x 200 antennas": partial(diagram, pilot_length=lengths, antennas=antennas),
         "200 activities x 200 powers": partial(diagram, activity=activities, power_db=powers),
+        "200 activities x 200 antennas": partial(diagram, activity=activities, antennas=antennas),
+        "lengths x powers, orthogonal": partial(
+            gf.phase_diagram, orthogonal, pilot_length=shorter, power_db=powers
+        ),
+        "lengths x powers, five rings": partial(
+            gf.phase_diagram, correlated, pilot_length=shorter, power_db=powers
+        ),
         "least pilot length, cell": partial(gf.dimension, isotropic, "pilot_length", **targets),
-        "missed detection, 100,000 gains": gf.predict(spread(100_000)).groups[0].missed_detection,
+        "least pilot length, five rings": partial(
+            gf.dimension, correlated, "pilot_length", missed_detection=0.1, false_alarm=0.1
+        ),
+        "missed detection, 100,000 gains": limit(spread(100_000)).groups[0].missed_detection,
     }.items():
         print(f"{name:32}{1e3 * timed(function)[1]:8.2f} ms")
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (tails, predict, rest)}
+    parts = {part.__name__: part for part in (tails, predict, finite, rest)}
     for name in sys.argv[1:] or parts:
         parts[name]()

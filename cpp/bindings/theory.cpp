@@ -1,4 +1,5 @@
 #include "bindings.hpp"
+#include "gil.hpp"
 #include "grantfree/chi_square.hpp"
 #include "grantfree/dimension.hpp"
 #include "grantfree/monitor.hpp"
@@ -15,7 +16,7 @@ struct Interruptible {
           if (progress) progress(done);
         }) {}
 
-  py::gil_scoped_release release;
+  ReleasedGil released;
   Monitor monitor;
 };
 using Unlocked = py::call_guard<Interruptible>;
@@ -40,6 +41,11 @@ template <class Struct, class... Types>
 py::class_<Struct> record(py::module_& module, const char* name, Field<Struct, Types>... fields) {
   py::class_<Struct> type(module, name);
   (type.def_readonly(fields.name, fields.member), ...);
+  // Without this, the protocols 0 and 1 of pickle abort the interpreter.
+  type.def("__reduce__", [](py::handle self) {
+    return py::make_tuple(py::module_::import("copyreg").attr("__newobj__"),
+                          py::make_tuple(py::type::of(self)), self.attr("__getstate__")());
+  });
   return type.def(
       py::pickle([=](const Struct& value) { return py::make_tuple(value.*fields.member...); },
                  [=](const py::tuple& state) {
@@ -74,18 +80,31 @@ void bind_chi_square(py::module_& module) {
 
 void bind_predictions(py::module_& module) {
   py::class_<PredictionOptions>(module, "Options")
-      .def(py::init([](bool bayes, bool per_group, double subspace_energy, bool many_antennas) {
-             return PredictionOptions{bayes ? Estimator::bayes : Estimator::amp, per_group,
-                                      subspace_energy, many_antennas};
+      .def(py::init([](bool bayes, bool per_group, double subspace_energy, bool many_antennas,
+                       bool large_system, std::vector<Index> active) {
+             return PredictionOptions{bayes ? Estimator::bayes : Estimator::amp,
+                                      per_group,
+                                      subspace_energy,
+                                      many_antennas,
+                                      large_system,
+                                      std::move(active)};
            }),
-           "bayes"_a, "per_group"_a, "subspace_energy"_a, "many_antennas"_a);
+           "bayes"_a, "per_group"_a, "subspace_energy"_a, "many_antennas"_a, "large_system"_a,
+           "active"_a);
+
+  record(module, "Load", Field{"probability", &Load::probability}, Field{"snr", &Load::snr},
+         Field{"energy", &Load::energy}, Field{"error", &Load::error},
+         Field{"thermal_share", &Load::thermal_share}, Field{"scatter", &Load::scatter});
+  record(module, "SnrLaw", Field{"snr", &SnrLaw::snr}, Field{"probability", &SnrLaw::probability});
 
   using G = GroupPrediction;
   record(module, "GroupPrediction", Field{"nmse", &G::nmse},
          Field{"channel_nmse", &G::channel_nmse}, Field{"devices", &G::devices},
-         Field{"activity", &G::activity}, Field{"gain", &G::gain}, Field{"snr", &G::snr},
-         Field{"multiplicity", &G::multiplicity}, Field{"mode_error", &G::mode_error},
-         Field{"mode_channel_error", &G::mode_channel_error}, Field{"basis", &G::basis})
+         Field{"activity", &G::activity}, Field{"gain", &G::gain},
+         Field{"assumed_activity", &G::assumed_activity}, Field{"loads", &G::loads},
+         Field{"snr_law", &G::snr_law}, Field{"multiplicity", &G::multiplicity},
+         Field{"mean_load", &G::mean_load}, Field{"mode_channel_error", &G::mode_channel_error},
+         Field{"basis", &G::basis})
       .def("missed_detection", &G::missed_detection, Unlocked())
       .def("false_alarm", &G::false_alarm, Unlocked())
       .def("least_error_threshold", &G::least_error_threshold)
@@ -107,11 +126,15 @@ void bind_predictions(py::module_& module) {
   record(module, "Prediction", Field{"nmse", &P::nmse}, Field{"noise", &P::noise},
          Field{"free_entropy", &P::free_entropy}, Field{"stable", &P::stable},
          Field{"converged", &P::converged}, Field{"uncertainty", &P::uncertainty},
+         Field{"large_system", &P::large_system}, Field{"caveat", &P::caveat},
          Field{"groups", &P::groups}, Field{"antennas", &P::antennas},
          Field{"pilot_length", &P::pilot_length}, Field{"noise_variance", &P::noise_variance})
       .def("noise_covariance", &P::noise_covariance, Unlocked());
 
-  module.def("predict", &predict, Unlocked());
+  module.def("predict", [](const Model& model, const PredictionOptions& options,
+                           const py::function& progress) {
+    return unlocked([&] { return predict(model, options); }, progress);
+  });
   module.def("fixed_points", &fixed_points, Unlocked());
   module.def("free_entropy", &free_entropy, Unlocked());
   module.def("free_entropy_curve", &free_entropy_curve, Unlocked());
@@ -145,25 +168,29 @@ void bind_phases(py::module_& module) {
     return rows;
   });
   module.def("phase_diagram", [](const Model& model, Parameter row, const Vector<double>& rows,
-                                 Parameter column, const Vector<double>& columns,
+                                 Parameter column, const Vector<double>& columns, Index threads,
                                  const py::function& progress) {
-    const PhaseDiagram d =
-        unlocked([&] { return phase_diagram(model, {row, rows}, {column, columns}); }, progress);
+    const PhaseDiagram d = unlocked(
+        [&] { return phase_diagram(model, {row, rows}, {column, columns}, threads); }, progress);
     return py::dict("amp_nmse"_a = d.amp_nmse, "bayes_nmse"_a = d.bayes_nmse,
                     "optimal"_a = d.optimal, "unique"_a = d.unique, "converged"_a = d.converged);
   });
   using Target = std::optional<double>;
   module.def("dimension", [](const Model& model, Parameter parameter, Target missed_detection,
                              Target false_alarm, Target channel_error,
-                             const PredictionOptions& options, bool symbol_power) {
-    const Dimensioning d = unlocked([&] {
-      return dimension(model, parameter, {missed_detection, false_alarm, channel_error},
-                       {options, symbol_power});
-    });
+                             const PredictionOptions& options, bool symbol_power, bool confirm,
+                             const py::function& progress) {
+    const Dimensioning d = unlocked(
+        [&] {
+          return dimension(model, parameter, {missed_detection, false_alarm, channel_error},
+                           {options, symbol_power, confirm});
+        },
+        progress);
     return py::dict("feasible"_a = d.feasible, "value"_a = d.value,
                     "limiting_group"_a = d.limiting_group, "limiting_target"_a = d.limiting_target,
-                    "reason"_a = d.reason, "converged"_a = d.converged, "model"_a = d.model,
-                    "prediction"_a = d.prediction, "thresholds"_a = d.thresholds);
+                    "reason"_a = d.reason, "converged"_a = d.converged, "confirmed"_a = d.confirmed,
+                    "model"_a = d.model, "prediction"_a = d.prediction,
+                    "thresholds"_a = d.thresholds);
   });
 }
 

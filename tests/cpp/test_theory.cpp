@@ -28,8 +28,12 @@ void test_isotropic() {
 
   const auto points = fixed_points(model);
   CHECK(points.size() == 3 && points[0].stable && !points[1].stable);
-  CHECK(close(predict(model).nmse, points[2].nmse));
-  CHECK(close(predict(model, {Estimator::bayes}).nmse, points[0].nmse));
+  DimensionOptions limit;
+  limit.large_system = true;
+  CHECK(close(predict(model, limit).nmse, points[2].nmse));
+  PredictionOptions optimum = limit;
+  optimum.estimator = Estimator::bayes;
+  CHECK(close(predict(model, optimum).nmse, points[0].nmse));
   CHECK(close(state_evolution(model).nmse.tail<1>()[0], points[2].nmse));
 
   const PhaseDiagram diagram =
@@ -39,7 +43,7 @@ void test_isotropic() {
 
   Targets targets;
   targets.channel_error = 0.01;
-  CHECK(dimension(model, Parameter::pilot_length, targets).value == 170);
+  CHECK(dimension(model, Parameter::pilot_length, targets, limit).value == 170);
 }
 
 void test_correlated_in_two_threads() {

@@ -110,3 +110,17 @@ def test_bad_input(call, message):
 def test_a_tiny_dof_on_the_largest_weight_barely_matters_in_the_body():
     law, x = gf.GeneralizedChiSquare([1, 0.5], [1e-4, 1e6]), 5e5 + np.array([-2e3, 1e2, 3e3])
     assert_allclose(law.logsf(x), stats.chi2.logsf(2 * (x - 1e-4), 1e6), rtol=0, atol=1e-8)
+
+
+def test_zero_weights_and_rounded_eigenvalues_add_nothing():
+    plain = gf.GeneralizedChiSquare([3, 1], dof=[2, 4])
+    padded = gf.GeneralizedChiSquare([0, 3, -1e-15, 1, 1e-320], dof=[8, 2, 2, 4, 2])
+    for method, value in [
+        ("sf", 50),
+        ("cdf", 0.1),
+        ("pdf", 3),
+        ("isf", 1e-9),
+        ("ppf", 1e-9),
+        ("moment", 3),
+    ]:
+        assert getattr(padded, method)(value) == pytest.approx(getattr(plain, method)(value))

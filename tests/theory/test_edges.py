@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from theory_models import beams, bistable, random_model
+from theory_models import beams, bistable, large, random_model
 
 import grantfree as gf
 
@@ -22,7 +22,7 @@ def test_activity_one_is_the_linear_estimator(snr_db, antennas, pilot_length):
     linear = 1 + gain * (load - 1)
     root = np.sqrt(linear**2 + 4 * gain)
     noise = (linear + root) / 2 if linear > 0 else 2 * gain / (root - linear)
-    prediction = gf.predict(gf.Model(gf.Group(1000, 1, gain), antennas, pilot_length))
+    prediction = large(gf.Model(gf.Group(1000, 1, gain), antennas, pilot_length))
     assert_allclose([prediction.noise, prediction.nmse], [noise, noise / (noise + gain)], 1e-7)
     assert prediction.groups[0].missed_detection() == 0
 
@@ -32,9 +32,9 @@ def test_activity_one_is_the_linear_estimator(snr_db, antennas, pilot_length):
 @pytest.mark.parametrize("pilot_length", [1, 1500])
 def test_extremes_agree_between_the_scalar_and_the_matrix_recursion(snr_db, activity, pilot_length):
     gain = 10 ** (snr_db / 10)
-    scalar = gf.predict(gf.Model(gf.Group(1000, activity, 3 * gain), 1, pilot_length))
+    scalar = large(gf.Model(gf.Group(1000, activity, 3 * gain), 1, pilot_length))
     groups = [gf.Group(1000, activity, gain, SHAPES["singular"]), gf.Group(1, 0, 1, SHAPES["ring"])]
-    matrix = gf.predict(gf.Model(groups, 3, pilot_length))
+    matrix = large(gf.Model(groups, 3, pilot_length))
     assert matrix.nmse == pytest.approx(scalar.nmse, rel=1e-6, abs=0)
     assert 1001 * matrix.free_entropy == pytest.approx(1000 * scalar.free_entropy, rel=1e-6, abs=0)
 
@@ -48,7 +48,7 @@ def test_extremes_agree_between_the_scalar_and_the_matrix_recursion(snr_db, acti
 def test_a_group_without_energy_disturbs_nobody(shape, per_group, idle):
     busy = gf.Group(500, 0.1, 30, SHAPES[shape])
     model = gf.Model([busy.replace(**idle), busy], 3, 80)
-    both, alone = gf.predict(model, per_group=per_group), gf.predict(model.replace(groups=[busy]))
+    both, alone = large(model, per_group=per_group), large(model.replace(groups=[busy]))
     assert both.nmse == pytest.approx(alone.nmse, rel=1e-6)
     assert (both.groups[0].missed_detection(), both.groups[0].false_alarm()) == (1, 0)
 
@@ -60,7 +60,7 @@ def test_a_group_without_energy_disturbs_nobody(shape, per_group, idle):
 
 
 def test_the_roc():
-    group = gf.predict(random_model(1)).groups[0]
+    group = large(random_model(1)).groups[0]
     roc = group.roc()
     assert_allclose(roc.false_alarm, np.logspace(-7, 0, 57), rtol=1e-8)
     assert_allclose(group.missed_detection(roc.threshold), roc.missed_detection)
@@ -70,7 +70,7 @@ def test_the_roc():
 
 
 def test_devices_without_gain_keep_the_false_alarm_target_a_bound():
-    group = gf.predict(gf.Model(gf.Group(4, 0.1, [0, 0, 50, 80]), 2, 10)).groups[0]
+    group = large(gf.Model(gf.Group(4, 0.1, [0, 0, 50, 80]), 2, 10)).groups[0]
     for target in (1e-6, 0.2, 0.9):
         assert group.false_alarm(group.threshold_for(target)) <= target * (1 + 1e-7)
 

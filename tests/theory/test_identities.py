@@ -8,6 +8,7 @@ from theory_models import (
     change_groups,
     complex_normal,
     covariance_of,
+    large,
     random_model,
     unitary,
 )
@@ -58,7 +59,7 @@ def test_a_common_rotation_changes_nothing(seed):
     turned = change_groups(
         model, covariance=lambda g: turn @ covariance_of(model, g) @ turn.conj().T
     )
-    before, after = gf.predict(model), gf.predict(turned)
+    before, after = large(model), large(turned)
     assert_allclose(figures(after), figures(before), rtol=1e-6)
     expected = turn @ before.noise_covariance @ turn.conj().T
     assert_allclose(after.noise_covariance, expected, atol=1e-6 * before.noise)
@@ -70,7 +71,7 @@ def test_a_common_scale_changes_nothing(seed):
     scaled = model.replace(
         groups=[g.replace(gain=scale * g.gain) for g in model.groups], noise_variance=scale
     )
-    before, after = gf.predict(model, "bayes"), gf.predict(scaled, "bayes")
+    before, after = large(model, "bayes"), large(scaled, "bayes")
     assert_allclose(figures(after), figures(before), rtol=1e-6)
     assert after.noise == pytest.approx(scale * before.noise, rel=1e-6, abs=0)
 
@@ -80,7 +81,7 @@ def test_the_plain_recursion_ends_at_the_prediction(seed):
     model = random_model(seed, isotropic=seed % 3 == 0)
     path = gf.state_evolution(model, 5000)
     assert path.converged
-    assert path.nmse[-1] == pytest.approx(gf.predict(model).nmse, rel=1e-6)
+    assert path.nmse[-1] == pytest.approx(large(model).nmse, rel=1e-6)
     assert np.all(np.diff(path.noise) < 0)
     assert np.all(np.diff(path.free_entropy) > -1e-12)
     energy = sum(
@@ -102,11 +103,11 @@ def test_orthogonal_groups_are_independent(seed):
         for size, basis, spectrum in zip(sizes, bases, spectra, strict=True)
     ]
     model = gf.Model(groups, 7, length)
-    joint = gf.predict(model)
-    assert_allclose(figures(gf.predict(model, per_group=True)), figures(joint), rtol=1e-6)
+    joint = large(model)
+    assert_allclose(figures(large(model, per_group=True)), figures(joint), rtol=1e-6)
 
     alone = [
-        gf.predict(gf.Model(gf.Group(size, 0.1, 1, np.diag(spectrum)), len(spectrum), length))
+        large(gf.Model(gf.Group(size, 0.1, 1, np.diag(spectrum)), len(spectrum), length))
         for size, spectrum in zip(sizes, spectra, strict=True)
     ]
     entropy = np.average([part.free_entropy for part in alone], weights=sizes)
@@ -114,7 +115,7 @@ def test_orthogonal_groups_are_independent(seed):
 
     # A group that never transmits but overlaps the others forces the general matrix recursion.
     bystander = gf.Group(1, 0, 1, np.ones((7, 7)))
-    general = gf.predict(model.replace(groups=[*groups, bystander]))
+    general = large(model.replace(groups=[*groups, bystander]))
     assert_allclose(figures(general)[2:-4], figures(joint)[2:], rtol=1e-6)
 
 
@@ -128,21 +129,21 @@ def test_per_group_processing_takes_the_others_as_noise(share):
     leak = np.eye(kept.sum()) + 400 * 0.1 * 5 / 70 * basis.conj().T @ rings[1] @ basis
     root = np.linalg.cholesky(leak)
     whitened = np.linalg.inv(root) * values[kept] @ np.linalg.inv(root).conj().T
-    alone = gf.predict(gf.Model(gf.Group(400, 0.1, 5, whitened), kept.sum(), 70)).groups[0]
+    alone = large(gf.Model(gf.Group(400, 0.1, 5, whitened), kept.sum(), 70)).groups[0]
     error = np.trace(root @ alone.channel_error @ root.conj().T).real + 5 * values[~kept].sum()
 
-    found = gf.predict(model, per_group=True, subspace_energy=share)
+    found = large(model, per_group=True, subspace_energy=share)
     assert found.groups[0].channel_nmse == pytest.approx(error / 30, rel=1e-6)
     assert found.groups[0].missed_detection() == pytest.approx(alone.missed_detection(), rel=1e-6)
-    assert found.nmse > gf.predict(model).nmse
+    assert found.nmse > large(model).nmse
 
 
 @pytest.mark.parametrize(("activity", "antennas"), [(0.1, 1), (1e-5, 8), (0.9, 3), (0.02, 300)])
 def test_a_gain_per_device_is_a_group_per_device(activity, antennas):
     gains = 10 ** np.random.default_rng(1).uniform(-1.5, 2, 600)
     length = max(1, int(600 * activity))
-    whole = gf.predict(gf.Model(gf.Group(600, activity, gains), antennas, length))
-    apart = gf.predict(gf.Model([gf.Group(1, activity, g) for g in gains], antennas, length))
+    whole = large(gf.Model(gf.Group(600, activity, gains), antennas, length))
+    apart = large(gf.Model([gf.Group(1, activity, g) for g in gains], antennas, length))
     assert_allclose([whole.nmse, whole.free_entropy], [apart.nmse, apart.free_entropy], 1e-7)
     group = whole.groups[0]
     for rate in ("missed_detection", "false_alarm"):
@@ -161,14 +162,14 @@ def test_the_suboptimal_region_shrinks_away_with_antennas():
 
 def test_both_errors_vanish_with_antennas_and_the_limit_is_reached():
     models = [gf.Model(gf.Group(1000, 0.1, 2), 4**k, 80) for k in range(2, 6)]
-    groups = [gf.predict(model).groups[0] for model in models]
+    groups = [large(model).groups[0] for model in models]
     for rates in ([g.missed_detection() for g in groups], [g.false_alarm() for g in groups]):
         assert np.all(np.diff(rates) < 0)
         assert rates[-1] < 1e-20
 
     # With known activity, noise = 1 + (100 / 80) * 2 * noise / (2 + noise).
-    limit = gf.predict(models[0], many_antennas=True)
+    limit = large(models[0], many_antennas=True)
     assert limit.noise == pytest.approx(max(np.roots([1, -1.5, -2])), rel=1e-7)
     assert_allclose(
-        figures(gf.predict(models[-1], many_antennas=True)), figures(gf.predict(models[-1])), 1e-5
+        figures(large(models[-1], many_antennas=True)), figures(large(models[-1])), 1e-5
     )

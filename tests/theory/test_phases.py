@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import brentq
-from theory_models import beams, bistable, change_groups, random_model
+from theory_models import beams, bistable, change_groups, large, random_model
 
 import grantfree as gf
 
@@ -22,8 +22,8 @@ def two_tiers(covariance=None):
 def test_stable_and_unstable_points_alternate():
     points = gf.fixed_points(bistable())
     assert [point.stable for point in points] == [True, False, True]
-    assert points[0].nmse == pytest.approx(gf.predict(bistable(), "bayes").nmse, rel=1e-6)
-    assert points[2].nmse == pytest.approx(gf.predict(bistable()).nmse, rel=1e-6)
+    assert points[0].nmse == pytest.approx(large(bistable(), "bayes").nmse, rel=1e-6)
+    assert points[2].nmse == pytest.approx(large(bistable()).nmse, rel=1e-6)
     noise = np.geomspace(1, 1e5, 2001)
     turns = noise[1:-1][np.diff(np.sign(np.diff(gf.free_entropy(bistable(), noise)))) != 0]
     assert_allclose(turns, [point.noise for point in points], rtol=5e-3)
@@ -39,7 +39,7 @@ def test_the_optimum_can_be_a_middle_fixed_point(split):
     points = gf.fixed_points(model)
     assert [point.stable for point in points] == [True, False, True, False, True]
     assert np.argmax([point.free_entropy for point in points]) == 2
-    assert gf.predict(model, "bayes").nmse == pytest.approx(points[2].nmse, rel=1e-6, abs=0)
+    assert large(model, "bayes").nmse == pytest.approx(points[2].nmse, rel=1e-6, abs=0)
 
 
 def test_the_matrix_search_finds_the_thresholds_of_the_scalar_curve():
@@ -57,7 +57,7 @@ def test_groups_in_separate_beams_combine_freely(leak):
 def test_each_beam_takes_its_own_best_fixed_point():
     model = beams(2, 140, leak=1e-3)
     model = model.replace(groups=[model.groups[0], model.groups[1].replace(devices=1150)])
-    first, second = gf.predict(model, "bayes").groups
+    first, second = large(model, "bayes").groups
     assert first.nmse < 1e-3 < 0.1 < second.nmse
 
 
@@ -70,7 +70,7 @@ def test_correlated_transitions_are_where_predictions_jump():
         found, [("amp", {}), ("appears", {"informed": True}), ("bayes", None)]
     ):
         below, above = (
-            gf.predict(side, "bayes")
+            large(side, "bayes")
             if options is None
             else gf.state_evolution(side, 1, **options).limit
             for side in (
@@ -84,7 +84,7 @@ def test_correlated_transitions_are_where_predictions_jump():
 def test_the_last_symbol_before_a_threshold(scale):
     """The plain recursion needs thousands of iterations here."""
     edge = int(gf.transitions(bistable(scale=scale))[0].amp)
-    below, above = (gf.predict(bistable(1, edge + k, scale)) for k in (0, 1))
+    below, above = (large(bistable(1, edge + k, scale)) for k in (0, 1))
     assert below.converged
     assert above.converged
     assert below.nmse > 100 * above.nmse
@@ -97,7 +97,7 @@ def test_a_model_exactly_on_a_threshold_says_so():
 
     model = at(brentq(lambda gain: gf.transitions(at(gain))[0].amp - 170, 300, 1e4, xtol=1e-12))
     with pytest.warns(RuntimeWarning, match="did not converge"):
-        prediction = gf.predict(model)
+        prediction = large(model)
     assert not prediction.converged
     assert np.isfinite(prediction.nmse)
     assert "NOT CONVERGED" in repr(prediction)
@@ -132,7 +132,7 @@ def test_a_phase_diagram_is_a_grid_of_predictions(model, names):
     assert diagram.converged.all()
     for i, j in np.ndindex(diagram.optimal.shape):
         point = changed(changed(model, names[0], AXES[names[0]][i]), names[1], AXES[names[1]][j])
-        amp, bayes = gf.predict(point).nmse, gf.predict(point, "bayes").nmse
+        amp, bayes = large(point).nmse, large(point, "bayes").nmse
         assert_allclose([diagram.amp_nmse[i, j], diagram.bayes_nmse[i, j]], [amp, bayes], 1e-6)
         assert diagram.optimal[i, j] == (amp < 1.001 * bayes)
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from theory_models import large
 
 import grantfree as gf
 
@@ -16,7 +17,7 @@ MODELS = {
 @pytest.mark.parametrize("name", MODELS)
 def test_the_receiver_follows_the_prediction(name, side):
     model = MODELS[name].replace(pilot_length=round(side * gf.transitions(MODELS[name])[0].amp))
-    prediction, slots = gf.predict(model), 24
+    prediction, slots = large(model), 24
     pilots = gf.pilots.gaussian(model.pilot_length, model.devices, seed=0)
     batch = gf.draw(model, pilots, seed=1, slots=slots)
     found = gf.Receiver(model, pilots, algorithm="amp")(batch.received)

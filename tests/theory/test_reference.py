@@ -7,7 +7,7 @@ import mpmath
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from theory_models import complex_normal
+from theory_models import complex_normal, large
 
 import grantfree as gf
 
@@ -45,7 +45,7 @@ def test_isotropic_fixed_points(case, start):
 
 @pytest.mark.parametrize("case", REFERENCE["correlated_fixed_points"])
 def test_correlated_fixed_points(case):
-    found = gf.predict(model_of(case))
+    found = large(model_of(case))
     assert_allclose(
         [np.trace(found.noise_covariance).real, found.nmse, found.free_entropy],
         [case["noise_trace"], case["nmse"], case["free_entropy"]],
@@ -94,7 +94,7 @@ def test_a_group_against_monte_carlo():
     rng, count, activity = np.random.default_rng(0), 400_000, 0.2
     factors = complex_normal(rng, 2, 3, 2)
     groups = [gf.Group(300, activity, 6.0, a @ a.conj().T) for a in factors]
-    prediction = gf.predict(gf.Model(groups, 3, 110))
+    prediction = large(gf.Model(groups, 3, 110))
     noise, signal = prediction.noise_covariance, 6 * groups[0].covariance
 
     active = rng.random(count) < activity

@@ -49,3 +49,7 @@ def beams(groups, pilot_length, leak=0.0):
     directions = directions + leak * np.roll(directions, 1, 1) * np.arange(1, groups + 1)
     members = [gf.Group(1000, 0.1, 1e4, np.outer(d, d.conj())) for d in directions.T]
     return gf.Model(members, groups + 1, pilot_length)
+
+
+def large(model, *arguments, **options):
+    return gf.predict(model, *arguments, large_system=True, **options)

@@ -9,7 +9,8 @@
 namespace grantfree {
 
 /// Upper bounds in (0, 1) for every group; at least one must be set. With both error rates, each
-/// group takes the threshold that meets `false_alarm`; with one, the threshold of least error.
+/// group takes the threshold that meets `false_alarm`; with one, the threshold of least error. A
+/// finite cell must also meet both when each device has its own threshold for `false_alarm`.
 struct Targets {
   std::optional<double> missed_detection, false_alarm;
   std::optional<double> channel_error;  ///< Bounds GroupPrediction::channel_nmse.
@@ -18,16 +19,20 @@ struct Targets {
 struct DimensionOptions : PredictionOptions {
   /// Whether the power is fixed per pilot symbol, so that the gains grow with the pilot length.
   bool symbol_power = false;
+  /// Where the prediction has a caveat and the cell is small, checks the answer by a simulation of
+  /// a few seconds, and asks for more resources until that meets the targets too.
+  bool confirm = true;
 };
 
 /// If nothing is feasible, the fields describe the most favourable value that was tried.
 struct Dimensioning {
   bool feasible;
-  double value;                 ///< Whole, or within 1e-6 relative on the feasible side.
+  double value;                 ///< On the feasible side of the edge.
   Index limiting_group;         ///< The one that misses its target by most just past `value`.
   std::string limiting_target;  ///< The name of that field of Targets.
   std::string reason;           ///< One sentence on what limits the value.
   bool converged;               ///< Whether the predictions on both sides of `value` converged.
+  bool confirmed;  ///< Whether a simulation has met the targets.
   Model model;                  ///< With the value in place.
   Prediction prediction;        ///< Of that model.
   Vector<double> thresholds;    ///< Each group's, at which its error rates were judged.

@@ -15,7 +15,7 @@ struct Transition {
   bool converged = true;  ///< Whether the three lengths are right to 1e-6.
 };
 
-/// In order of rising noise. Ignores the model's own pilot length.
+/// Of the large system, in order of rising noise. Ignores the model's own pilot length.
 GRANTFREE_API std::vector<Transition> transitions(const Model& model);
 
 enum class Parameter {
@@ -41,7 +41,8 @@ struct PhaseDiagram {
   Matrix<bool> converged;  ///< As in Prediction.
 };
 
-/// Takes up to 1e7 points.
-GRANTFREE_API PhaseDiagram phase_diagram(const Model& model, const Axis& rows, const Axis& columns);
+/// Of the large system. Takes up to 1e7 points.
+GRANTFREE_API PhaseDiagram phase_diagram(const Model& model, const Axis& rows, const Axis& columns,
+                                         Index threads = 1);
 
 }  // namespace grantfree

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "grantfree/model.hpp"
@@ -20,6 +21,12 @@ struct PredictionOptions {
   double subspace_energy = 1.0;
   /// The limit of many antennas, where errors of detection no longer add to the interference.
   bool many_antennas = false;
+  /// The limit of many devices at the model's ratios, instead of the cell at its own size. State
+  /// evolution and fixed points are that limit whatever this says.
+  bool large_system = false;
+  /// If not empty, every slot has exactly so many active devices: in all, or in each group. The
+  /// receiver still assumes the model's activities. Only `predict` and `dimension` read it.
+  std::vector<Index> active;
 };
 
 /// Points of a receiver operating characteristic.
@@ -27,7 +34,25 @@ struct Roc {
   Vector<double> threshold, false_alarm, missed_detection;
 };
 
-/// What the devices of one group see at a fixed point. Figures average over the devices.
+/// What a group's devices see in those slots that carry one load. The vectors run over the modes.
+struct Load {
+  double probability = 1;
+  Vector<double> snr;        ///< At gain 1.
+  Vector<double> energy;     ///< Of the channel, at gain 1.
+  Vector<double> error;      ///< Of the posterior mean, summed over the devices, per unit `energy`.
+  double thermal_share = 1;  ///< The receiver's own noise over the equivalent noise.
+  double scatter = 0;        ///< Relative variance of the SNR between devices of one gain.
+};
+
+/// The SNRs of a device's modes are gain * snr * exp(i * step) with probability[i].
+struct SnrLaw {
+  /// Rounding to this grid changes a rate of 1e-7 by about 1 %.
+  static constexpr double step = 0.01;
+
+  Vector<double> snr, probability;
+};
+
+/// What the devices of one group see. Figures average over the devices and over the slots.
 /// A device is declared active when its log-likelihood ratio, without the prior odds, exceeds the
 /// threshold; the default is the one of least error, log((1 - activity) / activity).
 struct GRANTFREE_API GroupPrediction {
@@ -58,19 +83,22 @@ struct GRANTFREE_API GroupPrediction {
 
   Index devices = 0;
   double activity = 0;
+  double assumed_activity = 0;  ///< The model's, which differs if the count is given.
   Vector<double> gain;  ///< One for all devices, or one each.
+  std::vector<Load> loads;  ///< Only one in a large system.
+  SnrLaw snr_law;
 
-  // The modes, in which both the group's covariance and the equivalent noise are diagonal.
-  Vector<double> snr;                 ///< Of each mode, at gain 1.
+  // The modes at the mean load, in which both the group's covariance and the equivalent noise are diagonal.
+  Load mean_load;
   Vector<double> multiplicity;        ///< Dimensions that each mode stands for.
-  Vector<double> mode_error;          ///< Error of the posterior mean along each column of `basis`.
-  Vector<double> mode_channel_error;  ///< Likewise for an active device's channel.
+  Vector<double> mode_channel_error;  ///< Of an active device, along each column of `basis`.
   /// A column per mode, with covariance = basis basis^H. If there is a column too few, the columns
   /// are orthonormal and the last mode stands for all other directions.
   Matrix<Complex> basis;
 };
 
-/// The large-system performance at one fixed point of state evolution.
+/// The performance of a cell, or of a large system at one fixed point of state evolution. In a
+/// finite cell, the noise and the free entropy are those of the mean load.
 struct GRANTFREE_API Prediction {
   /// antennas x antennas: noise plus the interference that is left, in the unit of the gains.
   Matrix<Complex> noise_covariance() const;
@@ -81,6 +109,8 @@ struct GRANTFREE_API Prediction {
   bool stable = true;       ///< Whether state evolution returns here when disturbed.
   bool converged = true;    ///< Whether `uncertainty` is below 1e-6.
   double uncertainty = 0;   ///< Estimated relative error of the equivalent noise.
+  bool large_system = true;  ///< Whether this is the limit, and not the cell at its own size.
+  std::string caveat;  ///< Why the figures of this finite cell are less sure than usual, or empty.
   std::vector<GroupPrediction> groups;
 
   Index antennas = 0, pilot_length = 0;

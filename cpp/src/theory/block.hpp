@@ -16,7 +16,8 @@ using Flat = Eigen::VectorXd;
 struct BlockGroup {
   Index index;  ///< In the model.
   GainRule gains;
-  Dense basis;  ///< The adjoint of that in GroupPrediction, before the rotation into modes.
+  Dense basis;         ///< The adjoint of that in GroupPrediction, before the rotation into modes.
+  double leakage = 0;  ///< When it is processed alone, the share of its noise that is other groups.
 };
 
 /// A group at some noise covariance.
@@ -26,6 +27,11 @@ struct Modes {
   Dense rotation;    ///< From the group's basis to the modes; empty for the identity.
   Dense directions;  ///< Of the modes in the whitened space; empty for its axes.
 };
+
+/// The adjoint of GroupPrediction::basis.
+inline Dense basis_of(const BlockGroup& group, const Modes& modes) {
+  return modes.rotation.rows() > 0 ? inner(modes.rotation, group.basis) : group.basis;
+}
 
 /// A block at the noise covariance S. Matrices are whitened, X -> Z^H X Z with Z^H S Z = I, which
 /// keeps them well conditioned at any SNR. Nothing here depends on the pilot length.
@@ -54,6 +60,9 @@ class Block {
   /// Whether the noise covariance is a single number.
   bool scalar() const { return identity_.size() == 1; }
 
+  /// The same as a scalar block without a basis, if all its directions are alike, and else null.
+  virtual std::unique_ptr<Block> as_scalar() const { return nullptr; }
+
   /// The point at a noise covariance that is not whitened.
   virtual Point at(const Flat& noise) const = 0;
   /// The point at a noise covariance that is whitened as in `from`.
@@ -64,6 +73,8 @@ class Block {
   /// About the largest absolute eigenvalue.
   virtual double radius(const Flat& matrix) const = 0;
 
+  /// The whitened matrix that has these variances along a group's modes.
+  virtual Flat along(const Modes& modes, const Eigen::ArrayXd& variances) const = 0;
   /// A group's error, not whitened; before anything is known if `modes` is null.
   virtual Flat error(std::size_t group, const Modes* modes) const = 0;
 

@@ -23,11 +23,17 @@ LogLaw law_at(const Vector<double>& scales, const Vector<double>& shapes, double
 }  // namespace
 
 GeneralizedChiSquare::GeneralizedChiSquare(const Vector<double>& weights, const Vector<double>& dof)
-    : scales_(2 * weights), shapes_(dof / 2) {
+    : scales_(2 * weights.cwiseMax(0)), shapes_(dof / 2) {
   require_count("the number of weights", weights.size(), 1'000'000);
   require(dof.size() == 1 || dof.size() == weights.size(), "dof has ", dof.size(),
           " values; expected 1 or one for each of ", weights.size(), " weights");
-  for (const double weight : weights) require_within("a value of weights", weight, 1e-300, 1e300);
+  require(weights.allFinite(), "weights holds NaN or infinity; expected finite values");
+  const double largest = weights.maxCoeff();
+  require_within("the largest of the weights", largest, 1e-300, 1e300);
+  // The eigenvalues of a covariance may be this far below zero by the rounding of float32.
+  constexpr double rounding = 1e-5;
+  require(weights.minCoeff() >= -rounding * largest, "a value of weights is ", weights.minCoeff(),
+          "; expected at least 0");
   for (const double value : dof) require_within("a value of dof", value, 1e-30, 1e12);
 }
 

@@ -52,6 +52,10 @@ class DenseBlock final : public Block {
     return estimate;
   }
 
+  Flat along(const Modes& modes, const ArrayXd& variances) const override {
+    return flatten(inner(modes.directions, modes.directions.scaled(variances)));
+  }
+
   Flat error(std::size_t group, const Modes* modes) const override {
     const Dense& factor = factors_[group];
     if (modes == nullptr) {

@@ -15,6 +15,15 @@ class DiagonalBlock final : public Block {
         strengths_(std::move(strengths)),
         multiplicity_(multiplicity) {}
 
+  std::unique_ptr<Block> as_scalar() const override {
+    constexpr double rounding = 1e-12;
+    const auto first = strengths_.row(0);
+    if (((strengths_.colwise().maxCoeff() - strengths_.colwise().minCoeff()) > rounding * first)
+            .any())
+      return nullptr;
+    return diagonal_block(groups(), first, ArrayXd::Constant(1, multiplicity_.sum()));
+  }
+
   Point at(const Flat& noise) const override { return evaluate(root() / noise.array()); }
 
   Point at(const Flat& noise, const Point& from) const override {
@@ -33,6 +42,10 @@ class DiagonalBlock final : public Block {
 
   double radius(const Flat& matrix) const override {
     return (matrix.array() / root()).abs().maxCoeff();
+  }
+
+  Flat along(const Modes& /*modes*/, const ArrayXd& variances) const override {
+    return root() * variances;
   }
 
   Flat error(std::size_t group, const Modes* modes) const override {

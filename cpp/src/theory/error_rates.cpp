@@ -1,19 +1,23 @@
 #include <algorithm>
-#include <functional>
+#include <cmath>
 #include <limits>
-#include <numeric>
 
 #include "grantfree/monitor.hpp"
 #include "grantfree/prediction.hpp"
-#include "numerics/chebyshev.hpp"
 #include "numerics/gamma_sum.hpp"
 #include "numerics/roots.hpp"
 #include "theory/arguments.hpp"
+#include "theory/gain_sweep.hpp"
 
 namespace grantfree {
 namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
+
+/// The relative error of a rate. A finite cell's is far below the error of its approximations.
+double tolerance_of(const GroupPrediction& group) {
+  return group.snr_law.probability.size() == 1 ? 1e-10 : 1e-4;
+}
 
 /// The laws of a device's log-likelihood ratio, as functions of its gain.
 class Statistic {
@@ -38,7 +42,7 @@ class Statistic {
  private:
   GammaSum law(double gain, bool active) {
     Monitor::poll();
-    weights_ = gain * group_.snr;
+    weights_ = gain * group_.snr_law.snr;
     offset_ = (group_.multiplicity.array() * weights_.array().log1p()).sum();
     if (!active) weights_.array() /= 1 + weights_.array();
     return {span_of(weights_), span_of(group_.multiplicity)};
@@ -49,68 +53,52 @@ class Statistic {
   double offset_ = 0;
 };
 
-/// Evaluates costly functions at many gains, by polynomials in the log gain wherever they are right
-/// to 1e-10 and one by one elsewhere.
-class GainSweep {
+/// The gains that devices have in effect, once the factor of an SnrLaw has scaled theirs. A
+/// function's values at these give its mean for each device.
+class EffectiveGains {
  public:
-  explicit GainSweep(const Vector<double>& gains)
-      : gains_(gains), logs_(gains.array().log()), order_(gains.size()) {
-    std::iota(order_.begin(), order_.end(), 0);
+  EffectiveGains(const Vector<double>& gains, const Vector<double>& probability)
+      : probability_(probability), values_(gains) {
+    if (probability.size() == 1 || gains.maxCoeff() == 0) return;
+    // A grid with the law's step, and zero at its end.
+    const double least = (gains.array() > 0).select(gains, infinity).minCoeff();
+    positions_ = (gains.array() / least).log() / SnrLaw::step;
+    const Index size = static_cast<Index>(positions_.maxCoeff()) + 1 + probability.size();
+    const auto steps = Eigen::ArrayXd::LinSpaced(size + 1, 0, size * SnrLaw::step);
+    values_ = (std::log(least) + steps).exp();
+    values_[size] = gains.minCoeff() > 0 ? least : 0;
   }
 
-  using Function = std::function<double(double)>;
+  const Vector<double>& values() const { return values_; }
 
-  Vector<double> operator()(const Function& function) {
-    Vector<double> values(gains_.size());
-    fill(function, order_, values);
-    return values;
-  }
-
-  /// For a function that gives the log of a ratio of at most 1.
-  Vector<double> from_logs(const Function& function) {
-    // The floor is below every double, and keeps a ratio of zero smooth.
-    const Vector<double> logs =
-        (*this)([&](double gain) { return std::max(function(gain), -800.0); });
-    return logs.unaryExpr([](double value) { return std::exp(std::min(value, 0.0)); });
+  Vector<double> mean(const Vector<double>& function) const {
+    if (positions_.size() == 0) return function;
+    Vector<double> means(function.size() - probability_.size());
+    for (Index i = 0; i < means.size(); ++i) {
+      means[i] = std::min(probability_.dot(function.segment(i, probability_.size())), 1.0);
+    }
+    return positions_.unaryExpr([&](double position) {
+      if (position == -infinity) return function[function.size() - 1];
+      const auto below = static_cast<Index>(position);
+      return std::lerp(means[below], means[below + 1], position - below);
+    });
   }
 
  private:
-  void fill(const Function& function, std::span<Index> devices, Vector<double>& values) const {
-    double low = infinity, high = -infinity;
-    for (const Index n : devices) low = std::min(low, logs_[n]), high = std::max(high, logs_[n]);
-    if (low == high) {
-      const double value = function(gains_[devices[0]]);
-      for (const Index n : devices) values[n] = value;
-      return;
-    }
-    if (devices.size() <= 32) {
-      for (const Index n : devices) values[n] = function(gains_[n]);
-      return;
-    }
-    if (high - low < 2) {
-      const Chebyshev<1> fit([&](double x) { return function(std::exp(x)); }, low, high);
-      if (fit.error() < 1e-10 + 1e-14 * std::abs(fit(low)[0])) {
-        for (const Index n : devices) values[n] = fit(logs_[n])[0];
-        return;
-      }
-    }
-    const double middle = std::min((low + high) / 2, std::nextafter(high, low));
-    const auto below = [&](Index n) { return logs_[n] <= middle; };
-    const auto lower = std::partition(devices.begin(), devices.end(), below) - devices.begin();
-    fill(function, devices.first(lower), values);
-    fill(function, devices.subspan(lower), values);
-  }
-
-  const Vector<double>& gains_;
-  Vector<double> logs_;
-  std::vector<Index> order_;
+  const Vector<double>& probability_;
+  Vector<double> values_, positions_;
 };
 
-/// One value for each of a group's gains.
+/// One value for each of these gains, in a group.
 class Rates {
  public:
-  explicit Rates(const GroupPrediction& group)
-      : least_error_(group.least_error_threshold()), statistic_(group), sweep_(group.gain) {}
+  explicit Rates(const GroupPrediction& group) : Rates(group, group.gain) {}
+  Rates(const GroupPrediction& group, const Vector<double>& gains)
+      : least_error_(group.least_error_threshold()),
+        tolerance_(tolerance_of(group)),
+        statistic_(group),
+        gains_(gains, group.snr_law.probability),
+        sweep_(gains_.values(), tolerance_) {}
 
   Vector<double> missed_detection(GroupPrediction::Threshold threshold) {
     return probabilities(&Statistic::log_missed_detection, threshold);
@@ -120,21 +108,18 @@ class Rates {
     return probabilities(&Statistic::log_false_alarm, threshold);
   }
 
-  Vector<double> thresholds(double false_alarm) {
-    require_within("false_alarm", false_alarm, 0, 1);
-    return sweep_([&](double gain) { return statistic_.threshold(gain, false_alarm); });
-  }
-
+  /// A Receiver sets each threshold from the SNR that the device has in that slot.
   Vector<double> missed_detection_at(double false_alarm) {
     require_within("false_alarm", false_alarm, 0, 1);
-    return sweep_.from_logs([&](double gain) {
+    return gains_.mean(sweep_.from_logs([&](double gain) {
       return statistic_.log_missed_detection(gain, statistic_.threshold(gain, false_alarm));
-    });
+    }));
   }
 
-  /// Lies between the thresholds at which each device by itself meets the target.
+  /// Lies between the thresholds at which each effective gain by itself meets the target.
   double common_threshold(double target) {
-    const Vector<double> own = thresholds(target);
+    require_within("false_alarm", target, 0, 1);
+    const Vector<double> own = sweep_([&](double gain) { return statistic_.threshold(gain, target); });
     const double low = own.minCoeff(), high = own.maxCoeff();
     if (low == high || target == 1) return low;
     if (target == 0) return high;
@@ -150,9 +135,10 @@ class Rates {
     const Sample a = sample(low), b = sample(high);
     if (!(a.value > 0)) return low;
     if (!(b.value < 0)) return high;
-    double x = bracketed_root(excess, a, b, 1e-13);
+    const double resolution = tolerance_ / 1000;
+    double x = bracketed_root(excess, a, b, resolution);
     // Devices of zero gain make the rate jump, and the target is an upper bound.
-    if (excess(x) > 1e-8) x += 2e-13;
+    if (excess(x) > 100 * tolerance_) x += 2 * resolution;
     return scale * std::sinh(x);
   }
 
@@ -161,11 +147,12 @@ class Rates {
                                GroupPrediction::Threshold given) {
     const double threshold = given.value_or(least_error_);
     require(!std::isnan(threshold), "threshold is nan; expected a number");
-    return sweep_.from_logs([&](double gain) { return (statistic_.*log_rate)(gain, threshold); });
+    return gains_.mean(sweep_.from_logs([&](double gain) { return (statistic_.*log_rate)(gain, threshold); }));
   }
 
-  double least_error_;
+  double least_error_, tolerance_;
   Statistic statistic_;
+  EffectiveGains gains_;
   GainSweep sweep_;
 };
 
@@ -184,7 +171,7 @@ double GroupPrediction::false_alarm(Threshold threshold) const {
 }
 
 double GroupPrediction::least_error_threshold() const {
-  return std::log1p(-activity) - std::log(activity);
+  return std::log1p(-assumed_activity) - std::log(assumed_activity);
 }
 
 double GroupPrediction::threshold_for(double false_alarm) const {
@@ -201,7 +188,7 @@ Vector<double> GroupPrediction::nmse_per_device() const {
     one.gain[0] = own;
     return std::log(one.device(0).nmse);
   };
-  return per_device(GainSweep(gain).from_logs(log_nmse), devices);
+  return per_device(GainSweep(gain, tolerance_of(*this)).from_logs(log_nmse), devices);
 }
 
 Roc GroupPrediction::roc(const Vector<double>& false_alarms) const {
@@ -224,7 +211,10 @@ Vector<double> GroupPrediction::false_alarm_per_device(Threshold threshold) cons
 }
 
 Vector<double> GroupPrediction::threshold_per_device(double false_alarm) const {
-  return per_device(Rates(*this).thresholds(false_alarm), devices);
+  const auto threshold = [&](double own) {
+    return Rates(*this, Vector<double>::Constant(1, own)).common_threshold(false_alarm);
+  };
+  return per_device(GainSweep(gain, tolerance_of(*this))(threshold), devices);
 }
 
 }  // namespace grantfree

@@ -69,7 +69,7 @@ Model vary(const Model& model, Parameter parameter, double value) {
         if (!group.isotropic()) group.covariance.conservativeResize(antennas, antennas);
       }
   }
-  return {std::move(groups), antennas, pilot_length, model.noise_variance()};
+  return model.replace(std::move(groups), antennas, pilot_length, model.noise_variance());
 }
 
 }  // namespace grantfree

@@ -186,6 +186,7 @@ class Partition {
   std::unique_ptr<Block> alone(BlockGroup group, const Leakage& leakage) const {
     if (model_.isotropic()) {
       const double white = leakage.white(group.index);
+      group.leakage = 1 - 1 / white;
       return diagonal_block({std::move(group)},
                             ArrayXd::Constant(1, 1 / (white * model_.noise_variance())),
                             ArrayXd::Constant(1, model_.antennas()));
@@ -203,6 +204,7 @@ class Partition {
     const Dense noise = leakage.noise(group.index, subspace);
     const auto [rotation, directions, snr] =
         singular_modes(whitener_of(noise).scaled(energies.sqrt()));
+    group.leakage = 1 - snr.sum() / (energies.head(rank).sum() + tiny);
     group.basis = factor.scaled(ArrayXd::Ones(factor.rows()));
     group.basis.top(rank).matrix() = inner(rotation, kept).matrix();
     ArrayXd strength = ArrayXd::Zero(energies.size());

@@ -1,9 +1,11 @@
 #include "grantfree/prediction.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "numerics/eigensolver.hpp"
 #include "theory/arguments.hpp"
+#include "theory/loads.hpp"
 #include "theory/report.hpp"
 #include "theory/search.hpp"
 
@@ -21,9 +23,28 @@ void require_noise(const char* name, double relative) {
   require_within(name, relative, 1e-30, 1e60);
 }
 
+/// Names the effects that the theory of a finite cell leaves out, where they are known to matter.
+std::string caveat_of(const Model& model, const Blocks& blocks) {
+  // Some other pilot has a squared correlation above x with probability N (1 - x)^(T - 1).
+  constexpr double confusing_correlation = 0.25;
+  if (model.devices() * std::pow(1 - confusing_correlation, model.pilot_length() - 1) > 1) {
+    return "Pilots this short resemble each other, and a receiver confuses them in pairs. With "
+           "many antennas, its error rates can be several times these.";
+  }
+  constexpr double notable_leakage = 0.1;
+  const auto leaks = [](const auto& block) { return block->groups()[0].leakage > notable_leakage; };
+  if (std::ranges::any_of(blocks, leaks)) {
+    return "Other groups leak in, and they vary more than noise does. False alarms can be several "
+           "times these.";
+  }
+  return "";
+}
+
 }  // namespace
 
-Prediction predict(const Model& model, const PredictionOptions& options) {
+Prediction predict(const Model& stated, const PredictionOptions& options) {
+  const Traffic traffic(stated, options.active);
+  const Model& model = traffic.model;
   const Blocks blocks = partition(model, options);
   std::vector<Solution> solutions;
   for (const auto& block : blocks) {
@@ -31,7 +52,15 @@ Prediction predict(const Model& model, const PredictionOptions& options) {
                             ? amp_fixed_point(*block, model.pilot_length())
                             : phase_of(*block, model.pilot_length()).bayes);
   }
-  return report(model, blocks, solutions);
+  const auto loads = [&](const Block& block, const Solution& mean) {
+    return finite_loads(traffic, block, mean, options.estimator);
+  };
+  Prediction prediction = report(model, blocks, solutions, options.large_system ? LoadsOf() : loads);
+  if (!options.large_system) prediction.caveat = caveat_of(model, blocks);
+  for (std::size_t g = 0; g < prediction.groups.size(); ++g) {
+    prediction.groups[g].assumed_activity = stated.groups()[g].activity;
+  }
+  return prediction;
 }
 
 std::vector<Prediction> fixed_points(const Model& model, const PredictionOptions& options) {

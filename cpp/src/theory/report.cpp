@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "theory/arguments.hpp"
+#include "theory/crowd.hpp"
+#include "theory/scatter.hpp"
 
 namespace grantfree {
 namespace {
@@ -24,78 +26,95 @@ void add_covariance(const GroupPrediction& group, const ArrayXd& variances,
   total += 0.5 * (part.matrix() + part.matrix().adjoint());
 }
 
-/// Fills in the errors of a group whose devices and modes are set. Returns the traces of the error
-/// and of the signal's covariance, summed over the devices.
-std::pair<double, double> score(GroupPrediction& group, const GainRule& gains,
-                                const Response& response) {
-  group.mode_error = response.error / group.devices;
-  group.mode_channel_error.setZero(group.snr.size());
-  // The many-antenna limit has dropped the silent devices.
-  const double share = group.activity > 0 ? gains.activity / group.activity : 1;
+/// The error in each mode of a channel whose device is known to be active, summed over the devices.
+ArrayXd channel_errors(const GainRule& gains, const Load& load) {
+  ArrayXd errors = ArrayXd::Zero(load.snr.size());
   for (const auto [gain, devices] : gains.nodes) {
-    group.mode_channel_error.array() +=
-        share * devices / group.devices * gain / (1 + gain * group.snr.array());
+    errors += devices * gain / (1 + gain * load.snr.array());
   }
-  ArrayXd energies = group.multiplicity;
-  energies.head(group.basis.cols()) = group.basis.colwise().squaredNorm().transpose();
-  const double error = (energies * response.error).sum();
-  const double energy = gains.energy() * energies.sum();
-  group.nmse = ratio(error, energy);
-  group.channel_nmse = ratio((energies * group.mode_channel_error.array()).sum(),
-                             group.gain.mean() * energies.sum());
-  return {error, energy};
+  return errors;
+}
+
+/// The energy of the signal of a group, summed over its devices.
+double signal_energy(const GroupPrediction& group, const GainRule& gains) {
+  return gains.energy() * group.mean_load.energy.sum();
+}
+
+/// Sets the errors of a group from its loads. Scatter does not add to them: a load counts the device
+/// itself among the interferers, and that makes its noise the mean of the device's own.
+void score(GroupPrediction& group, const GainRule& gains) {
+ const Load& mean = group.mean_load;
+  ArrayXd channel = ArrayXd::Zero(mean.snr.size());
+  double signal_trace = 0, channel_trace = 0;
+  for (const Load& load : group.loads) {
+    const ArrayXd own = channel_errors(gains, load);
+    signal_trace += load.probability * load.energy.dot(load.error);
+    channel_trace += load.probability * load.energy.dot(own.matrix());
+    channel += load.probability * own;
+  }
+  // The many-antenna limit has dropped the silent devices.
+  const double share = (group.activity > 0 ? gains.activity / group.activity : 1) / group.devices;
+  group.nmse = ratio(signal_trace, signal_energy(group, gains));
+  group.channel_nmse = ratio(share * channel_trace, group.gain.mean() * mean.energy.sum());
+    // The modes of overlapping groups turn a little with the load, so only the trace is exact.
+  group.mode_channel_error =
+      share * channel * ratio(channel_trace, mean.energy.dot(channel.matrix()));
 }
 
 }  // namespace
 
 Prediction report(const Model& model, const Blocks& blocks,
-                  const std::vector<const Solution*>& solutions) {
+                  const std::vector<const Solution*>& solutions, const LoadsOf& finite) {
   Prediction prediction;
   prediction.antennas = model.antennas();
   prediction.pilot_length = model.pilot_length();
   prediction.noise_variance = model.noise_variance();
+  prediction.large_system = !finite;
   prediction.groups.resize(model.groups().size());
-  double total_error = 0, total_energy = 0;
+  double total_error = 0, total_energy = 0, interference = 0;
   for (std::size_t b = 0; b < blocks.size(); ++b) {
     const Solution& solution = *solutions[b];
     prediction.free_entropy += solution.free_entropy() / model.devices();
     prediction.converged = prediction.converged && solution.converged();
     prediction.uncertainty = std::max(prediction.uncertainty, solution.uncertainty);
+    auto loads = finite ? finite(*blocks[b], solution) : std::vector<std::vector<Load>>();
     for (std::size_t m = 0; m < solution.point.groups.size(); ++m) {
       const BlockGroup& solved = blocks[b]->groups()[m];
       const Modes& modes = solution.point.groups[m];
       const Group& source = model.groups()[solved.index];
-      GroupPrediction& group = prediction.groups[solved.index];
-      group.devices = source.devices;
-      group.activity = source.activity;
+            GroupPrediction& group = prediction.groups[solved.index];
+      const Load& mean = group.mean_load = load_of(solved, modes);
+group.devices = source.devices;
+      group.activity = group.assumed_activity = source.activity;
       group.gain = source.gain;
-      group.snr = modes.snr;
       group.multiplicity = modes.multiplicity;
-      const Dense basis =
-          modes.rotation.rows() > 0 ? inner(modes.rotation, solved.basis) : solved.basis;
-      group.basis = basis.matrix().adjoint();
-      const auto [error, energy] = score(group, solved.gains, modes.response);
-      total_error += error;
-      total_energy += energy;
+      group.basis = basis_of(solved, modes).matrix().adjoint();
+      group.loads = finite ? std::move(loads[m]) : std::vector{mean};
+      group.snr_law = finite ? snr_law(group.loads, group.multiplicity, solved.gains)
+                             : SnrLaw{mean.snr, Vector<double>::Ones(1)};
+      score(group, solved.gains);
+      total_error += group.nmse * signal_energy(group, solved.gains);
+      total_energy += signal_energy(group, solved.gains);
+      interference += mean.energy.dot(mean.error) / model.antennas() / model.pilot_length();
     }
   }
   prediction.nmse = ratio(total_error, total_energy);
-  prediction.noise = model.noise_variance() + total_error / model.antennas() / model.pilot_length();
+  prediction.noise = model.noise_variance() + interference;
   return prediction;
 }
 
 Prediction report(const Model& model, const Blocks& blocks,
-                  const std::vector<Solution>& solutions) {
+                  const std::vector<Solution>& solutions, const LoadsOf& finite) {
   std::vector<const Solution*> pointers;
   pointers.reserve(solutions.size());
   for (const Solution& solution : solutions) pointers.push_back(&solution);
-  return report(model, blocks, pointers);
+  return report(model, blocks, pointers, finite);
 }
 
 Matrix<Complex> Prediction::noise_covariance() const {
   Matrix<Complex> total = noise_variance * Matrix<Complex>::Identity(antennas, antennas);
   for (const GroupPrediction& group : groups) {
-    add_covariance(group, group.mode_error * group.devices / pilot_length, total);
+    add_covariance(group, group.mean_load.error / pilot_length, total);
   }
   return total;
 }
@@ -111,12 +130,18 @@ GroupPrediction GroupPrediction::device(Index device) const {
   GroupPrediction one;
   one.devices = 1;
   one.activity = activity;
+  one.assumed_activity = assumed_activity;
   one.gain = gain.segment(gain.size() == 1 ? 0 : device, 1);
-  one.snr = snr;
+  one.mean_load = mean_load;
+  one.loads = loads;
+  one.snr_law = snr_law;
   one.multiplicity = multiplicity;
   one.basis = basis;
   const GainRule gains(1, activity, one.gain);
-  score(one, gains, Response(gains, snr, multiplicity));
+  const auto solve = [&](Load& load) { load.error = Response(gains, load.snr, multiplicity).error; };
+  solve(one.mean_load);
+  std::ranges::for_each(one.loads, solve);
+  score(one, gains);
   return one;
 }
 

@@ -15,9 +15,16 @@ using Eigen::ArrayXd;
 /// them lie between its limits from the informed and the uninformed start.
 class Search {
  public:
-  Search(const Block& block, double pilot_length) : block_(block), pilot_length_(pilot_length) {
-    add(amp_fixed_point(block, pilot_length));
-    add(relax(block, pilot_length, block.informed()));
+  Search(const Block& block, double pilot_length)
+      : Search(block, amp_fixed_point(block, pilot_length),
+               relax(block, pilot_length, block.informed())) {}
+
+  Search(const Block& block, Solution amp, Solution informed)
+      : block_(block), pilot_length_(amp.pilot_length) {
+    add(std::move(amp));
+    if (known(informed)) return;
+    add(informed.converged() ? std::move(informed)
+                             : relax(block, pilot_length_, std::move(informed.point)));
     if (unique()) return;
     if (block.scalar()) {
       add_from_curve();
@@ -77,9 +84,13 @@ class Search {
     return found == found_.end() ? nullptr : &*found;
   }
 
+  const Found* known(const Solution& solution) const {
+    return near(solution.point.levels(), 1e-6 + 10 * solution.uncertainty);
+  }
+
   const Found& add(Solution solution) {
+    if (const Found* same = known(solution)) return *same;
     ArrayXd levels = solution.point.levels();
-    if (const Found* known = near(levels, 1e-6 + 10 * solution.uncertainty)) return *known;
     require(found_.size() < most_fixed_points, "model has too many fixed points; the limit is ",
             most_fixed_points);
     return found_.emplace_back(Found{std::move(solution), std::move(levels)});
@@ -126,8 +137,9 @@ class Search {
     levels[group] = donor.levels[group];
     shares[group] = 1;
     if (near(levels, 0.02)) return;
+    const Point start = blend(base, donor, shares);
     Solution solution =
-        (stable_only ? relax : polish)(block_, pilot_length_, blend(base, donor, shares));
+        stable_only ? relax(block_, pilot_length_, start) : polish(block_, pilot_length_, start);
     if (stable_only || solution.converged()) add(std::move(solution));
   }
 
@@ -203,6 +215,10 @@ Solution amp_fixed_point(const Block& block, double pilot_length) {
 
 Phase phase_of(const Block& block, double pilot_length) {
   return Search(block, pilot_length).climb().phase();
+}
+
+Phase phase_of(const Block& block, Solution amp, Solution informed) {
+  return Search(block, std::move(amp), std::move(informed)).climb().phase();
 }
 
 std::vector<Solution> leading_fixed_points(const Block& block, double pilot_length) {

@@ -16,6 +16,8 @@ struct Phase {
 
 Solution amp_fixed_point(const Block& block, double pilot_length);
 Phase phase_of(const Block& block, double pilot_length);
+/// The same from the two limits of state evolution, of which the informed one may be rough.
+Phase phase_of(const Block& block, Solution amp, Solution informed);
 /// Those that the search for the optimum meets, which include its nearest rivals.
 std::vector<Solution> leading_fixed_points(const Block& block, double pilot_length);
 std::vector<Solution> all_fixed_points(const Block& block, double pilot_length);

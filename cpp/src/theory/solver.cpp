@@ -11,9 +11,8 @@ namespace {
 
 using Eigen::ArrayXd;
 
-// All are relative changes of the noise covariance.
+// Both are relative changes of the noise covariance.
 constexpr double widest_step = 0.4;
-constexpr double tolerance = 1e-8;
 constexpr double quadrature_error = 1e-12;
 
 ArrayXd newton_components(const Lanczos& recursion) {
@@ -61,7 +60,7 @@ Flat iterated_step(const Block& block, const Lanczos& recursion, double budget, 
   }
 }
 
-Solution solve(const Block& block, double pilot_length, Point point, bool follow_recursion) {
+Solution solve(const Block& block, double pilot_length, Point point, bool follow_recursion, double tolerance) {
   double trust = widest_step, gap = 0, last_size = 1;
   Flat last_step;
   for (int iteration = 0, stalls = 0; iteration < (follow_recursion ? 2000 : 60); ++iteration) {
@@ -106,12 +105,12 @@ Solution solve(const Block& block, double pilot_length, Point point, bool follow
 
 }  // namespace
 
-Solution relax(const Block& block, double pilot_length, Point start) {
-  return solve(block, pilot_length, std::move(start), true);
+Solution relax(const Block& block, double pilot_length, Point start, double tolerance) {
+  return solve(block, pilot_length, std::move(start), true, tolerance);
 }
 
 Solution polish(const Block& block, double pilot_length, Point start) {
-  return solve(block, pilot_length, std::move(start), false);
+  return solve(block, pilot_length, std::move(start), false, full_tolerance);
 }
 
 bool stable(const Block& block, const Solution& solution) {

@@ -8,6 +8,7 @@ from . import Model
 
 _Reals: TypeAlias = NDArray[np.float64]
 _Fields: TypeAlias = dict[str, Any]
+_Progress: TypeAlias = Callable[[float], object]
 
 class _Elementwise:
     @overload
@@ -33,8 +34,17 @@ class Parameter:
 
 class Options:
     def __init__(
-        self, bayes: bool, per_group: bool, subspace_energy: float, many_antennas: bool
+        self,
+        bayes: bool,
+        per_group: bool,
+        subspace_energy: float,
+        many_antennas: bool,
+        large_system: bool,
+        active: list[int],
     ) -> None: ...
+
+class Load:
+    snr: _Reals
 
 class GroupPrediction:
     nmse: float
@@ -42,7 +52,7 @@ class GroupPrediction:
     devices: int
     activity: float
     gain: _Reals
-    snr: _Reals
+    mean_load: Load
     multiplicity: _Reals
     def missed_detection(self, threshold: float | None, /) -> float: ...
     def false_alarm(self, threshold: float | None, /) -> float: ...
@@ -64,12 +74,14 @@ class Prediction:
     stable: bool
     converged: bool
     uncertainty: float
+    large_system: bool
+    caveat: str
     groups: list[GroupPrediction]
     antennas: int
     pilot_length: int
     def noise_covariance(self) -> NDArray[np.complex128]: ...
 
-def predict(model: Model, options: Options, /) -> Prediction: ...
+def predict(model: Model, options: Options, progress: _Progress, /) -> Prediction: ...
 def fixed_points(model: Model, options: Options, /) -> list[Prediction]: ...
 def free_entropy(model: Model, noise: NDArray[np.complex128], many_antennas: bool, /) -> float: ...
 def free_entropy_curve(model: Model, noise: _Reals, many_antennas: bool, /) -> _Reals: ...
@@ -84,7 +96,8 @@ def phase_diagram(
     rows: _Reals,
     column: Parameter,
     columns: _Reals,
-    progress: Callable[[float], object],
+    threads: int,
+    progress: _Progress,
     /,
 ) -> _Fields: ...
 def dimension(
@@ -95,5 +108,7 @@ def dimension(
     channel_error: float | None,
     options: Options,
     symbol_power: bool,
+    confirm: bool,
+    progress: _Progress,
     /,
 ) -> _Fields: ...

@@ -17,17 +17,25 @@ from ..theory._native import ESTIMATORS, PARAMETERS, decibels
 from . import arguments as shared
 
 _MOST_ANTENNAS = 512
-_TITLES = {"amp": "AMP", "bayes": "Bayes optimum"}
+_OPTIONS = ("per_group", "many_antennas", "large_system", "active")
 
 
 def add_parsers(subparsers: Any) -> None:
-    forward = subparsers.add_parser("predict", help="large-system errors, without simulation")
+    forward = subparsers.add_parser("predict", help="a cell's errors, without simulation")
     inverse = subparsers.add_parser("dimension", help="the least resources that meet a target")
     for parser in (forward, inverse):
         shared.add_scenario(parser)
         parser.add_argument("--estimator", choices=ESTIMATORS, help="by default both")
         parser.add_argument("--per-group", action="store_true", help="process each group alone")
         parser.add_argument("--many-antennas", action="store_true", help="take that limit")
+        parser.add_argument("--large-system", action="store_true", help="the limit of many devices")
+        parser.add_argument(
+            "--active",
+            type=int,
+            nargs="+",
+            metavar="COUNT",
+            help="exactly so many: in all, or by group",
+        )
         parser.add_argument("--json", action="store_true", help="print JSON, in linear units")
 
     decision = forward.add_mutually_exclusive_group()
@@ -62,7 +70,7 @@ def _predict(arguments: argparse.Namespace) -> None:
         else:
             thresholds = [group.least_error_threshold for group in prediction.groups]
         document[estimator] = _record(prediction, thresholds)
-        title = f"{_TITLES[estimator]}: {_headline(scenario, prediction)}"
+        title = f"{_title(estimator, prediction)}: {_headline(scenario, prediction)}"
         parts.append(prediction.table(thresholds)._replace(title=title).text())
     if arguments.transitions:
         found = transitions(scenario.model)
@@ -95,14 +103,16 @@ def _dimension(arguments: argparse.Namespace) -> int:
             "limiting_target",
             "reason",
             "converged",
+            "confirmed",
         ]
         document[estimator] = {name: getattr(result, name) for name in fields} | {
             key: value,
             "prediction": _record(result.prediction, result.thresholds),
         }
         answer = "infeasible" if value is None else f"{key} = {round(value, 12):.8g}"
-        title = f"{_TITLES[estimator]}: {answer}{', NOT CONVERGED' * (not result.converged)}"
-        notes = [_headline(scenario, result.prediction), result.reason]
+        flag = ", NOT CONVERGED" * (not result.converged)
+        title = f"{_title(estimator, result.prediction)}: {answer}{flag}"
+        notes = [_headline(scenario, result.prediction), *result.notes]
         table = result.prediction.table(result.thresholds)
         parts.append(table._replace(title=title, notes=notes).text())
     _print(arguments, document, parts)
@@ -131,7 +141,7 @@ def _dimension_growing(scenario: Scenario, parameter: str, **options: Any) -> Di
 
 
 def _solve(arguments: argparse.Namespace, function: Any, *values: Any, **options: Any) -> Any:
-    options |= {"per_group": arguments.per_group, "many_antennas": arguments.many_antennas}
+    options |= {key: getattr(arguments, key) for key in _OPTIONS}
     # The output itself says what did not converge.
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         estimators = [arguments.estimator] if arguments.estimator else ESTIMATORS
@@ -150,6 +160,11 @@ def _in_scenario_units(scenario: Scenario, result: Dimensioning) -> tuple[str, f
     return key, math.ceil(1000 * (level + decibels(result.value))) / 1000
 
 
+def _title(estimator: str, prediction: Prediction) -> str:
+    receiver = "AMP" if prediction.large_system else "Default receiver"
+    return f"{receiver if estimator == 'amp' else 'Bayes optimum'}, {prediction.scope}"
+
+
 def _headline(scenario: Scenario, prediction: Prediction) -> str:
     rise = decibels(prediction.noise / prediction.model.noise_variance)
     level = f"{decibels(prediction.noise):.2f} dBm, " if scenario.link else ""
@@ -161,14 +176,18 @@ def _headline(scenario: Scenario, prediction: Prediction) -> str:
 
 def _describe_transitions(found: list[Transition]) -> str:
     if not found:
-        return "No phase transition: AMP is Bayes-optimal at every pilot length."
+        return (
+            "The large-system limit has no transition: AMP is Bayes-optimal at every pilot length."
+        )
     header = ["better fixed point appears", "it is optimal", "AMP reaches it"]
     rows = [[f"{length:.2f}" for length in (t.appears, t.bayes, t.amp)] for t in found]
-    return Table("Phase transitions, as pilot lengths", header, rows).text()
+    return Table(
+        "Phase transitions of the large-system limit, as pilot lengths", header, rows
+    ).text()
 
 
 def _record(prediction: Prediction, thresholds: Iterable[float]) -> dict[str, Any]:
-    fields = ("nmse", "noise", "free_entropy", "converged", "uncertainty")
+    fields = ("nmse", "noise", "free_entropy", "converged", "uncertainty", "large_system", "caveat")
     groups = zip(prediction.model.names, prediction.groups, thresholds, strict=True)
     return {name: getattr(prediction, name) for name in fields} | {
         "groups": [

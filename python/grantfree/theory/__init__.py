@@ -1,4 +1,4 @@
-"""The large-system theory: predictions, phase transitions and dimensioning."""
+"""The theory: predictions, phase transitions and dimensioning."""
 
 from .chi_square import GeneralizedChiSquare
 from .dimensioning import Dimensioning, dimension

@@ -25,15 +25,23 @@ def native(model: Model) -> _core.Model:
 
 
 def options(
-    estimator: str, per_group: bool, subspace_energy: float, many_antennas: bool
+    estimator: str,
+    per_group: bool,
+    subspace_energy: float,
+    many_antennas: bool,
+    large_system: bool = True,
+    active: ArrayLike | None = None,
 ) -> theory.Options:
-    bayes = _arguments.choice("estimator", estimator, ESTIMATORS) == "bayes"
-    energy = _arguments.real("subspace_energy", subspace_energy)
+    counts = [] if active is None else np.ravel(_arguments.numeric("active", active))
+    if active is not None and not len(counts):
+        raise ValueError("active is empty; expected one count, or one for each group")
     return theory.Options(
-        bayes=bayes,
+        bayes=_arguments.choice("estimator", estimator, ESTIMATORS) == "bayes",
         per_group=bool(per_group),
-        subspace_energy=energy,
+        subspace_energy=_arguments.real("subspace_energy", subspace_energy),
         many_antennas=bool(many_antennas),
+        large_system=bool(large_system),
+        active=[_arguments.count("active", count, least=0) for count in counts],
     )
 
 

@@ -13,8 +13,9 @@ from ._native import elementwise, vector
 class GeneralizedChiSquare:
     """The law of `sum(weights * chi-square(dof))`, with the methods of `scipy.stats`.
 
-    `weights` and `dof` are positive; `dof` is a scalar or has one value per weight. Methods take
-    any shape. The smaller tail is right to about 1e-11 relative, however small it is.
+    `weights` are at least 0 up to rounding, so the eigenvalues of a covariance serve. `dof` is
+    positive: a scalar, or one value per weight. Methods take any shape. The smaller tail is right
+    to about 1e-11 relative, however small it is.
     """
 
     def __init__(self, weights: ArrayLike, dof: ArrayLike = 2) -> None:

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+from numpy.typing import ArrayLike
+
 from .. import _arguments
 from .._core import theory
 from ..model import Model
-from ._native import PARAMETERS, Reals, native, options, warn_unless
+from ._native import PARAMETERS, Reals, native, options, progress, warn_unless
 from .prediction import Prediction
 
 
@@ -22,6 +24,8 @@ class Dimensioning:
     reason: str
     """One sentence on what limits the value."""
     converged: bool
+    confirmed: bool
+    """Whether a simulation has met the targets."""
     prediction: Prediction
     thresholds: Reals
     """Each group's, at which its error rates were judged."""
@@ -35,10 +39,17 @@ class Dimensioning:
         """With the value in place."""
         return self.prediction.model
 
+    @property
+    def notes(self) -> list[str]:
+        """The reason, and how far the answer can be trusted."""
+        trust = "A simulation confirms the answer." if self.confirmed else self.prediction.caveat
+        return [self.reason, trust] if trust else [self.reason]
+
     def __repr__(self) -> str:
         value = "infeasible" if self.value is None else f"{self.value:.8g}"
         flag = ", NOT CONVERGED" * (not self.converged)
-        return f"Dimensioning({self.parameter}={value}{flag})\n  {self.reason}"
+        title = f"Dimensioning({self.parameter}={value}, {self.prediction.scope}{flag})"
+        return "\n  ".join([title, *self.notes])
 
 
 def dimension(
@@ -49,27 +60,35 @@ def dimension(
     false_alarm: float | None = None,
     channel_error: float | None = None,
     symbol_power: bool = False,
+    confirm: bool = True,
     estimator: str = "amp",
     per_group: bool = False,
     subspace_energy: float = 1.0,
     many_antennas: bool = False,
+    large_system: bool = False,
+    active: ArrayLike | None = None,
 ) -> Dimensioning:
     """The least "pilot_length", "antennas" or "power", or the greatest "activity", for the targets.
 
     The targets bound every group's average. With both error rates, each group takes the threshold
     that meets `false_alarm`; with one, the threshold of least error. `channel_error` bounds
     `channel_nmse`. With `symbol_power`, the gains grow in proportion to the pilot length.
+    Where the prediction has a caveat and the cell is small, `confirm` checks the answer by a
+    simulation of a few seconds, and asks for more resources until that meets the targets too.
     Parameters mean what they do in `phase_diagram`, and the other options are those of `predict`.
     """
-    found = theory.dimension(
-        native(model),
-        PARAMETERS[_arguments.choice("parameter", parameter, PARAMETERS)],
-        _target("missed_detection", missed_detection),
-        _target("false_alarm", false_alarm),
-        _target("channel_error", channel_error),
-        options(estimator, per_group, subspace_energy, many_antennas),
-        bool(symbol_power),
-    )
+    with progress() as report:
+        found = theory.dimension(
+            native(model),
+            PARAMETERS[_arguments.choice("parameter", parameter, PARAMETERS)],
+            _target("missed_detection", missed_detection),
+            _target("false_alarm", false_alarm),
+            _target("channel_error", channel_error),
+            options(estimator, per_group, subspace_energy, many_antennas, large_system, active),
+            bool(symbol_power),
+            bool(confirm),
+            report,
+        )
     warn_unless(found["converged"])
     found["prediction"] = Prediction(found["prediction"], model._changed_to(found.pop("model")))
     if parameter in ("pilot_length", "antennas"):

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from .. import _arguments
 from .._core import theory
 from ..model import Model
-from ._native import Reals, decibels, elementwise, native, options, vector, warn_unless
+from ._native import Reals, decibels, elementwise, native, options, progress, vector, warn_unless
 from .prediction import Prediction
 
 
@@ -20,16 +20,20 @@ def predict(
     per_group: bool = False,
     subspace_energy: float = 1.0,
     many_antennas: bool = False,
+    large_system: bool = False,
+    active: ArrayLike | None = None,
 ) -> Prediction:
-    """What AMP reaches in a large system, or with `estimator="bayes"` what no estimator beats.
+    """What the default receiver reaches, or with `estimator="bayes"` what no estimator beats.
 
-    `per_group` treats each group by itself, with the others as noise, in the subspace that holds
-    the share `subspace_energy` of its channel energy. `many_antennas` takes the limit in which
-    errors of detection no longer add to the interference.
+    The figures are for the cell at its own size, averaged over its slots. `large_system` gives the
+    limit of many devices instead. `active` fixes the number of active devices, in all or in each
+    group, as in `draw`. `per_group` treats each group by itself, with the others as noise, in the
+    subspace that holds the share `subspace_energy` of its channel energy. `many_antennas` takes the
+    limit in which errors of detection no longer add to the interference.
     """
-    found = theory.predict(
-        native(model), options(estimator, per_group, subspace_energy, many_antennas)
-    )
+    settings = options(estimator, per_group, subspace_energy, many_antennas, large_system, active)
+    with progress() as report:
+        found = theory.predict(native(model), settings, report)
     warn_unless(found.converged)
     return Prediction(found, model)
 

@@ -1,5 +1,6 @@
-"""Where AMP is Bayes-optimal and where it is not."""
+"""Where AMP is Bayes-optimal in a large system, and where it is not."""
 
+import os
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,7 +28,7 @@ class Transition:
 
 
 def transitions(model: Model) -> list[Transition]:
-    """In order of rising noise. Ignores the model's own pilot length."""
+    """Of the large system, in order of rising noise. Ignores the model's own pilot length."""
     found = [Transition(**row) for row in theory.transitions(native(model))]
     warn_unless(all(transition.converged for transition in found))
     return found
@@ -48,23 +49,25 @@ class PhaseDiagram:
 
     def __repr__(self) -> str:
         axes = " x ".join(f"{len(values)} {name}" for name, values in self.axes.items())
-        return f"PhaseDiagram({axes}, AMP is suboptimal at {np.sum(~self.optimal)} points)"
+        missed = np.sum(~self.optimal)
+        return f"PhaseDiagram(large-system limit, {axes}, AMP is suboptimal at {missed} points)"
 
 
-def phase_diagram(model: Model, **axes: ArrayLike) -> PhaseDiagram:
+def phase_diagram(model: Model, *, threads: int | None = None, **axes: ArrayLike) -> PhaseDiagram:
     """AMP against the optimum over two parameters, such as `pilot_length=..., power_db=...`.
 
     `pilot_length` need not be whole. `power` is a factor on every gain, and `power_db` the same in
     decibels. `activity` is the mean over all devices, and the groups keep their ratios. For
-    `antennas`, a correlated model keeps its first ones.
+    `antennas`, a correlated model keeps its first ones. `threads` is by default one for each core.
     """
     if len(axes) != 2:
         raise ValueError(f"the axes are {list(axes)}; expected two of {', '.join(PARAMETERS)}")
     grids = {name: vector(name, values) for name, values in axes.items()}
     rows, columns = (_axis(name, values) for name, values in grids.items())
+    threads = _arguments.count("threads", (os.cpu_count() or 1) if threads is None else threads)
     with progress() as report:
         diagram = PhaseDiagram(
-            grids, **theory.phase_diagram(native(model), *rows, *columns, report)
+            grids, **theory.phase_diagram(native(model), *rows, *columns, threads, report)
         )
     warn_unless(diagram.converged.all())
     return diagram

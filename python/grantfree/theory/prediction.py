@@ -1,4 +1,4 @@
-"""What the theory says about a model at one fixed point."""
+"""What the theory says about a model."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -57,7 +57,7 @@ class GroupPrediction:
     @property
     def mode_snr(self) -> Reals:
         """The eigenvalues of the covariance against the equivalent noise at the mean gain."""
-        modes = np.repeat(self._native.snr, self._native.multiplicity.astype(int))
+        modes = np.repeat(self._native.mean_load.snr, self._native.multiplicity.astype(int))
         return np.sort(modes[modes > 0])[::-1] * float(self._native.gain.mean())
 
     @property
@@ -104,7 +104,10 @@ class GroupPrediction:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Prediction:
-    """The large-system performance of `model` at one fixed point of state evolution."""
+    """The performance of `model`: at its own size, or in the limit of a large system.
+
+    In a finite cell, the noise and the free entropy are those of a slot with the mean load.
+    """
 
     _native: theory.Prediction
     model: Model
@@ -144,6 +147,19 @@ class Prediction:
         """The estimated relative error of the equivalent noise."""
         return self._native.uncertainty
 
+    @property
+    def large_system(self) -> bool:
+        return self._native.large_system
+
+    @property
+    def scope(self) -> str:
+        return "large-system limit" if self.large_system else "finite cell"
+
+    @property
+    def caveat(self) -> str:
+        """Why the figures of this finite cell are less sure than usual, or empty."""
+        return self._native.caveat
+
     @cached_property
     def groups(self) -> tuple[GroupPrediction, ...]:
         names = [group.name for group in self.model.groups]
@@ -153,7 +169,7 @@ class Prediction:
         """A row for as many groups as there are thresholds."""
         flags = ", unstable" * (not self.stable) + ", NOT CONVERGED" * (not self.converged)
         title = (
-            f"Prediction(nmse={decibels(self.nmse):.2f} dB, noise={self.noise:.4g}, "
+            f"Prediction({self.scope}, nmse={decibels(self.nmse):.2f} dB, noise={self.noise:.4g}, "
             f"free_entropy={self.free_entropy:.6g}{flags})"
         )
         header = ["group", "NMSE dB", "channel dB", "missed detection", "false alarm", "threshold"]
@@ -171,7 +187,8 @@ class Prediction:
             )
         ]
         rest = len(self.groups) - len(rows)
-        return Table(title, header, rows, [f"and {rest} more groups"] if rest else [])
+        notes = [f"and {rest} more groups" if rest else "", self.caveat]
+        return Table(title, header, rows, [note for note in notes if note])
 
     def __repr__(self) -> str:
         return self._summary().text()

@@ -1,0 +1,162 @@
+"""Predictions and designs for finite cells against simulation, in seeded random regimes.
+
+python bench/forecast.py errors FIRST_SEED COUNT [PLOT.png]
+python bench/forecast.py designs FIRST_SEED COUNT [PARAMETER ...]
+"""
+
+import sys
+import time
+
+import machine
+
+# isort: split
+import numpy as np
+
+import grantfree as gf
+from regimes import random_model
+
+SECONDS, BAD_SLOTS = 5, 300  # A simulation ends at either.
+FEWEST_BAD_SLOTS = 30  # With fewer, it says little about a rate.
+SLOTS_PER_PILOTS = 25
+
+
+def simulate(model, seed, seconds=SECONDS, **options):
+    """Per slot and group: misses, active, false alarms, silent, squared error and energy."""
+    rng, end = np.random.default_rng(seed), time.process_time() + seconds
+    rows, bad = [], 0
+    while bad < BAD_SLOTS and time.process_time() < end:
+        if len(rows) % SLOTS_PER_PILOTS == 0:
+            pilots = gf.pilots.gaussian(model.pilot_length, model.devices, seed=seed + len(rows))
+            receiver = gf.Receiver(model, pilots, **options)
+        slot = gf.draw(model, pilots, seed=int(rng.integers(2**62)))
+        found = receiver(slot.received)
+        sent, heard = slot.active, found.active
+        error, energy = (abs(x) ** 2 for x in (found.posterior_mean - slot.signal, slot.signal))
+        columns = [sent & ~heard, sent, heard & ~sent, ~sent, error, energy]
+        rows.append([[column[part].sum() for part in model.slices] for column in columns])
+        bad += np.any(sent != heard if "false_alarm" not in options else columns[0])
+    return np.moveaxis(np.array(rows, float), 1, 0)
+
+
+def wrong_per_slot(prediction):
+    pairs = zip(prediction.model.groups, prediction.groups, strict=True)
+    return sum(
+        g.devices * (g.activity * p.missed_detection() + (1 - g.activity) * p.false_alarm())
+        for g, p in pairs
+    )
+
+
+def errors(seeds, plot=None):
+    rows = []
+    for seed in seeds:
+        model = random_model(np.random.default_rng(seed))
+        missed, _, alarms, _, error, energy = simulate(model, seed)
+        wrong = (missed + alarms).sum(1)
+        measured = wrong.mean() if np.count_nonzero(wrong) >= FEWEST_BAD_SLOTS else np.nan
+        cell, limit = gf.predict(model), gf.predict(model, large_system=True)
+        gaps = [10 * np.log10(error.sum() / energy.sum() / p.nmse) for p in (cell, limit)]
+        rows.append(
+            [measured, wrong_per_slot(cell), wrong_per_slot(limit), *gaps, bool(cell.caveat)]
+        )
+        print(f"{seed}: {measured / rows[-1][1]:.2f}x the errors, {gaps[0]:+.2f} dB", flush=True)
+    measured, cell, limit, cell_db, limit_db, unsure = np.transpose(rows)
+    unsure, everywhere = unsure > 0, np.ones(len(rows), bool)
+    for name, predicted, gap, chosen in [
+        ("finite cell", cell, cell_db, everywhere),
+        ("  without a caveat", cell, cell_db, ~unsure),
+        ("  with a caveat", cell, cell_db, unsure),
+        ("large system", limit, limit_db, everywhere),
+    ]:
+        ratio = (measured / predicted)[chosen & ~np.isnan(measured)]
+        factor = np.maximum(ratio, 1 / ratio)
+        shares = ", ".join(f"{bound}x {np.mean(factor < bound):.0%}" for bound in (1.25, 1.5, 3))
+        print(
+            f"{name}: of {len(ratio)}, within {shares}, at worst {factor.max(initial=1):.3g}x;"
+            f" of {chosen.sum()}, NMSE within 1 dB {np.mean(abs(gap[chosen]) < 1):.0%}"
+        )
+    if plot:
+        scatter(measured, cell, limit, unsure).savefig(plot, dpi=110)
+
+
+def scatter(measured, cell, limit, unsure):
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(5.2, 4.8), layout="constrained")
+    ax, span = figure.subplots(), np.array([1e-3, 200])
+    ax.fill_between(span, span / 1.5, span * 1.5, color="0.88", label="within 1.5 times")
+    ax.loglog(limit, measured, "x", color="0.55", markersize=4, label="large-system limit")
+    ax.loglog(cell[~unsure], measured[~unsure], "o", markersize=4, label="finite cell")
+    ax.loglog(cell[unsure], measured[unsure], "^", markersize=4, label="finite cell, with a caveat")
+    ax.set(xlim=span, ylim=span, xlabel="Predicted wrong decisions per slot")
+    ax.set_ylabel("Simulated wrong decisions per slot")
+    ax.legend(loc="lower right")
+    return figure
+
+
+def random_case(rng):
+    """A cell whose pilots are one to two and a half times its active devices, and its targets."""
+    devices, antennas = int(rng.choice([100, 200, 400, 800])), 2 ** int(rng.integers(7))
+    activity, span = rng.uniform(0.02, 0.1), rng.choice([0, 10, 30])
+    low = rng.uniform(8, 25) + 15 * (antennas < 4)
+    sectors = 2 * (antennas in (8, 16) and rng.random() < 0.4)
+    shapes = [gf.covariance.one_ring(antennas, a, 15) for a in rng.uniform(-50, 50, sectors)]
+    size = devices // max(sectors, 1)
+    groups = [
+        gf.Group(size, activity, 10 ** (rng.uniform(low, low + span, size) / 10), shape)
+        for shape in shapes or [None]
+    ]
+    model = gf.Model(groups, antennas, max(8, int(devices * activity * rng.uniform(1, 2.5))))
+    return model, rng.choice([3e-2, 1e-2, 3e-3]), rng.choice([1e-2, 1e-3])
+
+
+def excess(model, seed, missed_target, alarm_target, **options):
+    """The worst rate of any group over its target, and the standard error of that ratio."""
+    missed, active, alarms, silent, *_ = simulate(model, seed, SECONDS / 2, **options)
+    counts = np.hstack([missed, alarms])
+    allowed = np.hstack([missed_target * active, alarm_target * silent]).sum(0)
+    ratios = counts.sum(0) / allowed
+    return ratios.max(), (counts.std(0) * np.sqrt(len(counts)) / allowed)[ratios.argmax()]
+
+
+def designs(seeds, *parameters):
+    """Each design with its thresholds, with `false_alarm`, and with a sixth less of the resource."""
+    for parameter in parameters or ("pilot_length", "power", "antennas", "activity"):
+        for seed in seeds:
+            model, missed, alarm = random_case(np.random.default_rng(seed))
+            start = time.process_time()
+            found = gf.dimension(model, parameter, missed_detection=missed, false_alarm=alarm)
+            line = (
+                f"{parameter} {seed}: {time.process_time() - start:.2f} s, {found.value or 0:.4g}"
+            )
+            if found.feasible:
+                runs = {
+                    "thresholds": (found.model, {"threshold": found.thresholds}),
+                    "false_alarm": (found.model, {"false_alarm": alarm}),
+                    "a sixth less": (cheaper(found.model, parameter), {"false_alarm": alarm}),
+                }
+                for name, (cell, options) in runs.items():
+                    if cell is not None:
+                        ratio, error = excess(cell, seed, missed, alarm, **options)
+                        line += f"; {name} {ratio:.2f} +- {error:.2f}"
+            print(line + "; confirmed" * found.confirmed, flush=True)
+
+
+def cheaper(model, parameter):
+    if parameter == "pilot_length":
+        return model.replace(pilot_length=model.pilot_length * 5 // 6)
+    if parameter == "power":
+        return model.replace(noise_variance=model.noise_variance * 6 / 5)
+    if parameter == "activity":
+        return model.replace(groups=[g.replace(activity=g.activity * 6 / 5) for g in model.groups])
+    kept = model.antennas * 5 // 6
+    shapes = [None if g.covariance is None else g.covariance[:kept, :kept] for g in model.groups]
+    groups = [g.replace(covariance=shape) for g, shape in zip(model.groups, shapes, strict=True)]
+    return model.replace(groups=groups, antennas=kept) if kept else None
+
+
+if __name__ == "__main__":
+    question, first, count, *rest = sys.argv[1:]
+    print(machine.describe())
+    {"errors": errors, "designs": designs}[question](
+        range(int(first), int(first) + int(count)), *rest
+    )

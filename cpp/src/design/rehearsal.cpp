@@ -1,0 +1,87 @@
+#include "design/rehearsal.hpp"
+
+#include <algorithm>
+
+#include "design/slots.hpp"
+#include "grantfree/monitor.hpp"
+#include "grantfree/receiver.hpp"
+
+namespace grantfree {
+namespace {
+
+using Eigen::ArrayXd;
+
+/// Errors come in bursts, and fewer slots than this could miss them all.
+constexpr Index fewest_slots = 600;
+/// These, or this much work, take a few seconds.
+constexpr double most_slots = 4000, most_work = 2e9;
+/// A standard error of this share of the target tells a rate of 1.5 times the target from it.
+constexpr double precision = 0.15;
+/// Setting up a receiver costs about as much as a few slots.
+constexpr Index slots_per_pilots = 25;
+
+double affordable_slots(const Model& model) {
+  const double length = model.pilot_length();
+  // Correlated groups have a covariance over the pilot symbols for each antenna.
+  const double work = model.devices() * length * model.antennas() * (model.isotropic() ? 1 : length);
+  return std::min(most_slots, most_work / work);
+}
+
+/// For each group, the weighted errors over the weighted chances to err.
+class Rate {
+ public:
+  Rate(Index groups, double target)
+      : target_(target), errors_(ArrayXd::Zero(groups)), squares_(errors_), chances_(errors_ + 1e-300) {}
+
+  void add(Index group, double weight, Index errors, Index chances) {
+    errors_[group] += weight * errors;
+    squares_[group] += std::pow(weight * errors, 2);
+    chances_[group] += weight * chances;
+  }
+
+  /// Whether every rate is precise, or is three standard errors from the target.
+  bool clear() const {
+    return (deviation() <= ((mean() - target_).abs() / 3).max(precision * target_)).all();
+  }
+
+  ArrayXd at_least() const { return mean() - deviation(); }
+
+ private:
+  ArrayXd mean() const { return errors_ / chances_; }
+  ArrayXd deviation() const { return squares_.sqrt() / chances_; }
+
+  double target_;
+  ArrayXd errors_, squares_, chances_;
+};
+
+}  // namespace
+
+bool cheap_to_rehearse(const Model& model) { return affordable_slots(model) >= fewest_slots; }
+
+Rehearsal rehearse(const Model& model, const std::vector<Index>& active,
+                   const ReceiverOptions& options, double missed_detection, double false_alarm) {
+  const Index groups = std::ssize(model.groups());
+  Rate misses(groups, missed_detection), alarms(groups, false_alarm);
+  Slots slots(model, active);
+  Detection found;
+  for (Index done = 0; done < affordable_slots(model); done += slots_per_pilots) {
+    if (done >= fewest_slots && misses.clear() && alarms.clear()) break;
+    slots.draw_pilots();
+    Receiver receiver(model, slots.pilots, options);
+    for (Index slot = 0; slot < slots_per_pilots; ++slot) {
+      Monitor::poll();
+      slots.draw();
+      receiver.detect(slots.received, found);
+      for (Index g = 0; g < groups; ++g) {
+        const Index first = model.first_device(g), devices = model.groups()[g].devices;
+        const auto sent = slots.active.segment(first, devices).array();
+        const auto heard = found.active.segment(first, devices).array();
+        misses.add(g, slots.weight, (sent && !heard).count(), sent.count());
+        alarms.add(g, slots.weight, (heard && !sent).count(), devices - sent.count());
+      }
+    }
+  }
+  return {misses.at_least(), alarms.at_least()};
+}
+
+}  // namespace grantfree

@@ -1,0 +1,59 @@
+#include "design/trial.hpp"
+
+#include "design/rehearsal.hpp"
+
+namespace grantfree {
+
+Trial::Trial(double value, Model varied, const Targets& targets, const PredictionOptions& options)
+    : value(value),
+      model(std::move(varied)),
+      prediction(predict(model, options)),
+      thresholds(std::ssize(model.groups())) {
+  const auto &missed = targets.missed_detection, &alarm = targets.false_alarm;
+  for (Index g = 0; g < thresholds.size(); ++g) {
+    const GroupPrediction& group = prediction.groups[g];
+    thresholds[g] = missed && alarm ? group.threshold_for(*alarm) : group.least_error_threshold();
+    if (missed) {
+      compare({g, "missed_detection", group.missed_detection(thresholds[g]), *missed});
+    } else if (alarm) {
+      compare({g, "false_alarm", group.false_alarm(thresholds[g]), *alarm});
+    }
+    // The design must also hold for a receiver that is given the rate instead of the thresholds.
+    if (missed && alarm && !options.large_system) {
+      compare({g, "missed_detection", group.missed_detection_at(*alarm), *missed});
+    }
+    if (targets.channel_error) {
+      compare({g, "channel_error", group.channel_nmse, *targets.channel_error});
+    }
+  }
+}
+
+void Trial::rehearse(const Targets& targets, const PredictionOptions& options) {
+  const double missed = targets.missed_detection.value_or(1);
+  // Where the rate sets the thresholds, no other resource changes it.
+  const double alarm = targets.missed_detection ? 1 : targets.false_alarm.value_or(1);
+  const auto run = [&](ReceiverOptions receiver) {
+    receiver.per_group = options.per_group;
+    const Rehearsal rates = grantfree::rehearse(model, options.active, receiver, missed, alarm);
+    for (Index g = 0; g < thresholds.size(); ++g) {
+      if (missed < 1) compare({g, "missed_detection", rates.missed_detection[g], missed, true});
+      if (alarm < 1) compare({g, "false_alarm", rates.false_alarm[g], alarm, true});
+    }
+  };
+  ReceiverOptions by_rate, by_threshold;
+  if (targets.missed_detection && targets.false_alarm) {
+    by_rate.false_alarm = {*targets.false_alarm};
+    by_threshold.threshold.assign(thresholds.begin(), thresholds.end());
+    run(by_rate);
+  }
+  if (meets()) run(by_threshold);
+  rehearsed = true;
+}
+
+void Trial::compare(Figure figure) {
+  // A group that never transmits has nothing to detect or estimate.
+  if (prediction.groups[figure.group].activity == 0) figure.value = 0;
+  if (figure.excess() > worst.excess()) worst = figure;
+}
+
+}  // namespace grantfree
