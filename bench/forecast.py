@@ -119,7 +119,7 @@ def excess(model, seed, missed_target, alarm_target, **options):
 
 
 def designs(seeds, *parameters):
-    """Each design with its thresholds, with `false_alarm`, and with a sixth less of the resource."""
+    """Each design with its thresholds, with `false_alarm`, and with a sixth less to spend."""
     for parameter in parameters or ("pilot_length", "power", "antennas", "activity"):
         for seed in seeds:
             model, missed, alarm = random_case(np.random.default_rng(seed))
