@@ -1,6 +1,7 @@
 """Tables for people: aligned text in a terminal, HTML in a notebook."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 
@@ -9,6 +10,12 @@ class Table(NamedTuple):
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     notes: Sequence[str] = ()
+
+    def without_empty(self, blank: str) -> "Table":
+        """Leaves out the columns that hold nothing but `blank`."""
+        kept = [any(row[k] != blank for row in self.rows) for k in range(len(self.header))]
+        header, *rows = (list(compress(row, kept)) for row in (self.header, *self.rows))
+        return self._replace(header=header, rows=rows) if rows else self
 
     def text(self) -> str:
         rows = [[_printable(cell) for cell in row] for row in (self.header, *self.rows)]

@@ -20,7 +20,7 @@ class Detection:
     channels: NDArray[np.complexfloating[Any, Any]]
     """(N, M): E[h | active] where detected, zero elsewhere."""
     error_variance: NDArray[np.float64]
-    """(N,): the mean square error per antenna of each row of `channels`, if that device is active."""
+    """(N,): the mean square error per antenna of a row of `channels`, if its device is active."""
     posterior_mean: NDArray[np.complexfloating[Any, Any]]
     """(N, M): E[s | Y]."""
     activity: NDArray[np.float64]

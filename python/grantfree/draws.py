@@ -11,6 +11,8 @@ from . import _arguments
 from ._random import Seed, complex_normal, generator
 from .model import Model
 
+_GATHERED_SYMBOLS = 2**20  # Pilots are copied for a few slots at a time: 16 MB, or one slot's.
+
 
 @dataclass(frozen=True, eq=False)
 class Slot:
@@ -42,7 +44,8 @@ def draw(
 ) -> Slot:
     """One slot, or a batch of `slots`, with pilots (T, N).
 
-    Devices are active independently, unless `active` is a count for the cell or one per group.
+    Devices are active independently, unless `active` is a count for the cell, a count for each
+    group, or a mask of the active devices, (N,) or (slots, N).
     `channels`, (N, M) or (snapshots, N, M) and with their gains, replace the Gaussian ones; each
     slot takes one snapshot at random.
     """
@@ -50,7 +53,8 @@ def draw(
     _arguments.check_elements("received", count, model.pilot_length, model.antennas)
     _arguments.check_elements("signal", count, model.devices, model.antennas)
     pilots = checked_pilots(model, pilots)
-    batch = Traffic(model, active, channels).draw(pilots, count, generator(seed, "slots"))
+    traffic = Traffic(model, active, channels, mask_slots=count)
+    batch = traffic.draw(pilots, count, generator(seed, "slots"))
     if slots is None:
         return Slot(batch.received[0], batch.active[0], batch.active_channels)
     return batch
@@ -65,11 +69,40 @@ def checked_pilots(model: Model, pilots: ArrayLike) -> NDArray[Any]:
     return array
 
 
-class Traffic:
-    """Who transmits over which channel: checks the arguments of `draw` once for many batches."""
+def is_mask(model: Model, active: ArrayLike | None) -> bool:
+    """Whether `active` says who is active, and not how many."""
+    if active is None:
+        return False
+    given = _arguments.numeric("active", active)
+    counts = given.size in (1, len(model.groups))
+    return given.dtype == bool or (not counts and model.devices in given.shape)
 
-    def __init__(self, model: Model, active: ArrayLike | None, channels: ArrayLike | None) -> None:
+
+def flags(name: str, value: ArrayLike) -> NDArray[np.bool_]:
+    """Booleans, or numbers that are all 0 or 1, as booleans."""
+    array = _arguments.numeric(name, value)
+    chosen = array.astype(bool)
+    if not np.array_equal(array, chosen):
+        raise ValueError(f"{name} holds other values than 0 and 1; expected a flag for each device")
+    return chosen
+
+
+class Traffic:
+    """Who transmits over which channel: checks the arguments of `draw` once for many batches.
+
+    `channel_gain` is a power factor on `channels`. A mask may have a row for each of `mask_slots`.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        active: ArrayLike | None,
+        channels: ArrayLike | None,
+        channel_gain: float = 1.0,
+        mask_slots: int = 1,
+    ) -> None:
         self.model = model
+        self._channel_amplitude = channel_gain**0.5
         sizes = [group.devices for group in model.groups]
         self._group = np.repeat(np.arange(len(sizes)), sizes)
         self._activity = np.array([group.activity for group in model.groups])[self._group]
@@ -79,7 +112,11 @@ class Traffic:
             for index, group in enumerate(model.groups)
             if group.covariance is not None
         }
-        self._counts = None if active is None else self._checked_counts(active)
+        self._mask = self._counts = None
+        if is_mask(model, active):
+            self._mask = self._checked_mask(active, mask_slots)
+        elif active is not None:
+            self._counts = self._checked_counts(active)
         self._channels = None if channels is None else _arguments.snapshots("channels", channels)
         if channels is not None:
             _arguments.check_shape(
@@ -94,6 +131,7 @@ class Traffic:
             channels = self._draw_channels(device, rng)
         else:
             channels = self._channels[rng.integers(len(self._channels), size=slots)[slot], device]
+            channels *= self._channel_amplitude
 
         # F S over the active devices only, padded with zero channels to the busiest slot.
         counts = np.bincount(slot, minlength=slots)
@@ -103,16 +141,29 @@ class Traffic:
         columns[used], signal[used] = device, channels
         shape = (slots, model.pilot_length, model.antennas)
         received = complex_normal(rng, shape, model.noise_variance)
-        received += pilots.T[columns].transpose(0, 2, 1) @ signal
+        step = max(_GATHERED_SYMBOLS // max(used.shape[1] * model.pilot_length, 1), 1)
+        for part in (slice(first, first + step) for first in range(0, slots, step)):
+            received[part] += pilots.T[columns[part]].transpose(0, 2, 1) @ signal[part]
         return Slot(received, active, channels)
+
+    def _checked_mask(self, active: Any, slots: int) -> NDArray[np.bool_]:
+        mask, devices = flags("active", active), self.model.devices
+        if mask.size == devices == max(mask.shape, default=1):
+            return mask.reshape(devices)
+        if mask.shape != (slots, devices):
+            batch = f" or (slots, devices) = {slots, devices}" if slots > 1 else ""
+            raise ValueError(
+                f"active is a mask of shape {mask.shape}; expected (devices,) = ({devices},){batch}"
+            )
+        return mask
 
     def _checked_counts(self, active: ArrayLike) -> list[tuple[slice, int]]:
         counts = np.ravel(_arguments.numeric("active", active))
         parts = [slice(0, self.model.devices)] if len(counts) == 1 else self.model.slices
-        if len(counts) != len(parts) or counts.dtype == bool:
+        if len(counts) != len(parts):
             raise ValueError(
-                f"active has {len(counts)} values of type {counts.dtype}; expected one count, "
-                f"or one for each of {len(self.model.groups)} groups"
+                f"active has {len(counts)} values; expected one count, one for each of "
+                f"{len(self.model.groups)} groups, or a mask of {self.model.devices} devices"
             )
         able = self._activity > 0
         return [
@@ -122,6 +173,8 @@ class Traffic:
 
     def _draw_active(self, slots: int, rng: "np.random.Generator") -> NDArray[np.bool_]:
         uniform = rng.random((slots, self.model.devices))
+        if self._mask is not None:
+            return np.broadcast_to(self._mask, uniform.shape).copy()
         if self._counts is None:
             return uniform < self._activity
         # The K least of U / activity: a device is chosen about in proportion to its activity.

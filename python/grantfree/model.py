@@ -1,14 +1,19 @@
 """The uplink Y = F S + W: groups of devices, antennas, pilot length and noise."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import Any, Self
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _arguments, _core
 from ._tables import Table
+
+# Living models by the hashes of their covariances. A scenario builds a model anew for each point of
+# a sweep, and these then share one factorisation. The core compares the covariances themselves.
+_FACTORISED: WeakValueDictionary[tuple[int, ...], _core.Model] = WeakValueDictionary()
 
 
 class _Value:
@@ -107,7 +112,7 @@ class Model(_Value):
         pilot_length: int,
         noise_variance: float = 1.0,
     ) -> None:
-        self._build(_core.Model, groups, antennas, pilot_length, noise_variance)
+        self._build(None, groups, antennas, pilot_length, noise_variance)
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some arguments changed. Covariances that stay are not factorised again."""
@@ -115,12 +120,12 @@ class Model(_Value):
 
     def _derived(self, factorised: _core.Model, changes: dict[str, Any]) -> Self:
         model = object.__new__(type(self))
-        model._build(factorised.replace, **self._arguments_with(changes))
+        model._build(factorised, **self._arguments_with(changes))
         return model
 
     def _build(
         self,
-        construct: Callable[..., _core.Model],
+        factorised: _core.Model | None,
         groups: Iterable[Group] | Group,
         antennas: int,
         pilot_length: int,
@@ -137,10 +142,14 @@ class Model(_Value):
             noise_variance=_arguments.real("noise_variance", noise_variance),
         )
         native = [_native(group) for group in groups]
+        shapes = tuple(hash(g.covariance.tobytes()) for g in groups if g.covariance is not None)
+        factorised = factorised or _FACTORISED.get(shapes)
+        construct = factorised.replace if factorised else _core.Model
         self._native: _core.Model
         vars(self)["_native"] = construct(
             native, self.antennas, self.pilot_length, self.noise_variance
         )
+        _FACTORISED.setdefault(shapes, self._native)
 
     @property
     def devices(self) -> int:

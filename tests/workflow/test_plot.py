@@ -36,11 +36,58 @@ def test_mse_draws_theory_between_the_simulated_points(ax, key):
     assert_allclose(drawn, [results[1].nmse.value, results[0].nmse.value])
 
 
-def test_a_point_without_errors_shows_its_bound(ax):
-    results = gf.sweep(MODEL, gain_offset_db=[0, 40], antennas=8, trials=5, workers=1)
-    gf.plot.errors(results, group="$a_$", ax=ax)
-    bound = [40, results[1].groups[0].missed_detection.high]
-    assert any(bound in points.tolist() for points in curves(ax).values())
+def legend(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+def matched(received, pilots, model):
+    estimate = pilots.conj().T @ received
+    return np.mean(abs(estimate) ** 2, axis=1), estimate
+
+
+@pytest.fixture(scope="module")
+def comparison():
+    receivers = ["auto", "amp", "ep", "covariance_ml", matched]
+    axes = {"antennas": [2, 4, 8], "pilot_length": [20, 30]}
+    return gf.sweep(MODEL, **axes, receivers=receivers, threshold=3, trials=10, workers=1)
+
+
+def test_a_point_without_errors_has_no_height(ax):
+    results = gf.sweep(MODEL, gain_offset_db=[-6, 40], antennas=8, trials=5, workers=1)
+    gf.plot.errors(results, metric="missed_detection", group="$a_$", ax=ax)
+    drawn = ax.containers[0][0].get_ydata().astype(float)
+    assert_allclose(drawn, [results[0].groups[0].missed_detection.value, np.nan])
+    assert "no errors seen" in legend(ax)
+    assert ax.get_xlim()[1] > 40
+
+
+@pytest.mark.parametrize(
+    ("plot", "metric"), [(gf.plot.errors, "equal_error_rate"), (gf.plot.mse, "channel_error")]
+)
+def test_a_comparison_fits_a_column(comparison, plot, metric):
+    ax = Figure(figsize=(3.5, 3.5)).subplots()
+    plot(comparison, metric=metric, ax=ax).figure.draw_without_rendering()
+    box = ax.get_legend().get_window_extent()
+    assert 0 <= box.x0 < box.x1 <= ax.figure.bbox.x1
+    assert 0 <= box.y0 < box.y1 <= ax.xaxis.label.get_window_extent().y0
+    assert len(legend(ax)) <= 10
+    lines = [container[0] for container in ax.containers]
+    assert [line.get_color() for line in lines] == 2 * list(gf.plot.style.COLOURS[:5])
+    assert [line.get_linestyle() for line in lines] == 5 * ["-"] + 5 * ["--"]
+
+
+@pytest.mark.parametrize("plot", [gf.plot.errors, gf.plot.mse])
+def test_a_subset_keeps_its_colours_and_has_no_foreign_theory(ax, comparison, plot):
+    plot(comparison, receivers="matched", ax=ax)
+    assert {line.get_color() for line, *_ in ax.containers} == {gf.plot.style.colour(4)}
+    assert not [name for name in legend(ax) if "theory" in name or "Bayes" in name or "amp" in name]
+
+
+def test_the_roc_of_one_run(ax, comparison):
+    gf.plot.roc(comparison[0], receivers=["matched", "amp"], ax=ax)
+    rates, missed = ax.lines[0].get_data()
+    assert_allclose(missed, comparison[0]["matched"].roc(rates).missed_detection)
+    assert "AMP, theory" in legend(ax)
 
 
 @pytest.mark.parametrize("covariance", [None, gf.covariance.dft_block(4, 1, 2)])

@@ -26,13 +26,14 @@ def test_scores_equal_a_direct_count():
         signal = active[:, None] * channels
         error, energy = (np.sum(abs(x) ** 2, axis=1) for x in (estimate - signal, signal))
         seen.append([active & ~decided, active, decided & ~active, ~active, error, energy])
+        seen[-1] += [active * error, energy]
         return decided, estimate
 
     result = gf.simulate(model, 300, pilots=np.eye(8), channels=channels, receivers=careless)
     assert len(seen) == result.slots == 300
     for scores, part in zip([result, *result.groups], [slice(None), *model.slices], strict=True):
         sums = np.sum(seen, axis=0)[:, part].sum(axis=1)
-        measured = [scores.missed_detection, scores.false_alarm, scores.nmse]
+        measured = [scores.missed_detection, scores.false_alarm, scores.nmse, scores.channel_error]
         assert_allclose([estimate.value for estimate in measured], sums[::2] / sums[1::2])
 
 
@@ -67,7 +68,27 @@ def test_no_error_gives_an_upper_bound():
     missed = result.missed_detection
     assert (missed.count, missed.total, missed.low) == (0, 600, 0)
     assert_allclose((1 - missed.high) ** 100, 0.025)
-    assert "0 to 3.62e-2" in str(result)
+
+
+def test_tables_show_no_bound_that_ranks_the_best_receiver_worst():
+    results = gf.sweep(
+        MODEL, active=[6], receivers=["AMP", "Known_Activity"], trials=200, workers=1
+    )
+    missed = results[0]["amp"].missed_detection
+    assert f"{missed.count} of 1,200" in str(results[0])
+    assert f"({missed.count})" in str(results)
+    for text in (str(results), str(results[0])):
+        assert "0 of 1,200" in text
+        assert "0 of 10,800" in text
+        assert f"{results[0]['known_activity'].missed_detection.high:.2e}"[:5] + "-2" not in text
+
+
+def test_theory_stands_only_beside_receivers_that_it_describes():
+    receivers = {name: name for name in ("auto", "amp", "ep", "covariance_ml", "known_activity")}
+    receivers |= {"cut": {"max_iterations": 2}, "mine": lambda *_: (np.ones(60, bool), None)}
+    result = gf.simulate(MODEL, 2, receivers=receivers)
+    described = [name for name in receivers if np.isfinite(result[name].false_alarm.predicted)]
+    assert described == ["auto", "amp", "ep"]
 
 
 def test_receivers_see_identical_slots():
@@ -79,10 +100,10 @@ def test_receivers_see_identical_slots():
     result = gf.simulate(MODEL, 30, receivers=[wrapped, "amp"], redraw_pilots=True)
     ours, theirs = result["amp"], result["wrapped"]
     assert ours.missed_detection.count > 0
-    assert (ours.missed_detection, ours.false_alarm) == (
-        theirs.missed_detection,
-        theirs.false_alarm,
-    )
+    assert ours.missed_detection.count == theirs.missed_detection.count
+    assert ours.false_alarm.count == theirs.false_alarm.count
+    assert ours.equal_error_rate.value == theirs.equal_error_rate.value
+    assert_allclose(ours.channel_error.value, theirs.channel_error.value, rtol=1e-5)
     assert_allclose(ours.nmse.value, theirs.nmse.value, rtol=1e-5)
 
 
@@ -110,7 +131,12 @@ def test_the_prediction_follows_thresholds_and_pilot_norms(options):
     pilots = np.tile([6, 18], 1000) * gf.pilots.gaussian(600, 2000)
     result = gf.simulate(model, 150, pilots=pilots, algorithm="amp", **options)
     for scores in (result, *result.groups):
-        for estimate in (scores.missed_detection, scores.false_alarm, scores.nmse):
+        for estimate in (
+            scores.missed_detection,
+            scores.false_alarm,
+            scores.nmse,
+            scores.channel_error,
+        ):
             assert_allclose(estimate.value, estimate.predicted, rtol=0.2)
 
 
@@ -145,7 +171,7 @@ def test_results_pickle_and_print_users_text_as_text():
         ({"trials": 1e30}, "the limit is"),
         ({"receivers": "APM"}, "did you mean 'amp'"),
         ({"receivers": lambda received: None}, r"function of \(received, pilots, model\)"),
-        ({"receivers": lambda *_: (np.full(60, 0.3), None)}, "expected decisions"),
+        ({"receivers": lambda *_: (np.full(60, 3), None)}, "expected decisions"),
         ({"pilots": np.ones((60, 24))}, "transposed"),
         ({"pilots": np.ones((24, 60)), "redraw_pilots": True}, "needs a kind of pilots"),
         ({"active": 61}, "active is 61"),

@@ -19,6 +19,7 @@ from numpy.testing import assert_allclose, assert_equal
 from scipy.io import loadmat
 
 import grantfree as gf
+from grantfree.cli import main
 
 DATA = Path(__file__).parent / "data"
 MODEL = gf.Model([gf.Group(40, 0.1, 8, name="=1+1"), gf.Group(20, 0.2, 3)], 2, 24)
@@ -94,7 +95,7 @@ def test_an_interrupted_point_goes_on_where_it_was(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         run(receivers=counting, output=tmp_path / "a.json")
     resumed = run(receivers=counting, output=tmp_path / "a.json")
-    assert len(calls) <= 4500 + 128
+    assert len(calls) <= 4500 + 3 * 128  # The batch that was cut, and a replay of two points.
     assert_same(resumed, run(receivers=counting))
 
 
@@ -182,6 +183,21 @@ def test_exports_agree(tmp_path):
     assert results.to_pandas().nmse[10] == expected
     place = {"pilot_length": 24, "swept_false_alarm": 0.1, "receiver": "amp", "group": "=1+1"}
     assert results.to_xarray().nmse.sel(place) == expected
+
+
+def test_one_group_has_one_row_with_whole_counts():
+    [row] = gf.simulate(gf.Model(MODEL.groups[0], 2, 24), 5, active=3).rows()
+    assert (row["group"], repr(row["missed_detection_total"])) == ("all", "15")
+    assert isinstance(row["false_alarm_count"], int)
+
+
+@pytest.mark.parametrize("values", ["0:5:20", "-10:2:10", "-20:10:30", "30:-5:10"])
+def test_a_range_in_matlabs_order_is_refused(values, capsys):
+    command = ["sweep", str(DATA / "scenario_format_1.toml"), "--trials", "1", "--workers", "1"]
+    assert main([*command, "--over", f"gain_offset_db={values}"]) == 1
+    assert "start:stop:step" in capsys.readouterr().err
+    start, step, stop = values.split(":")
+    assert main([*command, "--over", f"gain_offset_db={start}:{stop}:{step}"]) == 0
 
 
 def test_absurd_grids_are_refused():

@@ -98,9 +98,25 @@ def _axis(text: str) -> tuple[str, Any]:
     if values.startswith(("[", "{")):
         return key, shared.value(values)
     if ":" in values and "," not in values and not files.split(values)[1]:
-        parts = map(shared.value, values.split(":", 2))
+        parts = [shared.value(part) for part in values.split(":", 2)]
+        if len(parts) == 3 and all(isinstance(part, int | float) for part in parts):
+            _check_order(key, *parts)
         return key, dict(zip(("start", "stop", "step"), parts, strict=False))
     return key, [shared.value(part) for part in values.split(",")]
+
+
+def _check_order(key: str, start: float, stop: float, step: float) -> None:
+    """Refuses a range that would have more values in MATLAB's order, as it was probably meant."""
+
+    def steps(end: float, stride: float) -> float:
+        return (end - start) / stride if stride else 0
+
+    if steps(step, stop) >= 1 and steps(step, stop) > steps(stop, step):
+        raise ValueError(
+            f"--over {key}={start}:{stop}:{step} looks like MATLAB's start:step:stop; expected "
+            f"start:stop:step, as in {start}:{step}:{stop}, or "
+            f"{{start={start},stop={stop},step={step}}} if that is what you mean"
+        )
 
 
 def _cluster(address: str | None) -> Any:

@@ -26,7 +26,8 @@ def state_evolution(
     nmse = theory.state_evolution(model, len(steps)).nmse
     nmse = np.pad(nmse, (0, len(steps) - len(nmse)), "edge")
     ax.plot(steps, style.decibels(nmse), "k-", label="state evolution")
-    sweeps.draw_nmse(ax, steps, [result[name].nmse for name in receivers], 0, "AMP, simulated")
+    look = style.points(0) | {"label": "AMP, simulated"}
+    sweeps.draw_decibels(ax, steps, [result[name].nmse for name in receivers], look)
     ax.locator_params(axis="x", integer=True)
     return style.legend(ax)
 

@@ -1,133 +1,181 @@
-"""Plots of simulated points, with their 95 % intervals, beside the theory's lines."""
+"""Plots of simulated points against a swept parameter, with their 95 % intervals and the theory."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import compress, pairwise
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.transforms import offset_copy
 
-from .. import _arguments, theory
+from .. import _arguments
 from ..model import Model
-from ..simulation import Estimate, Result, Scores, Sweep
-from ..simulation.prediction import equivalent_model
-from ..simulation.printing import describe, label
-from . import style
+from ..simulation import Estimate, Result, Sweep
+from ..simulation.contenders import is_bound
+from ..simulation.prediction import Theory
+from ..simulation.printing import label
+from ..simulation.tally import ENERGIES, RATES
+from . import series, style
 from .style import decibels
 
-_BOUND: dict[str, Any] = {"marker": r"$\downarrow$", "linestyle": "none", "markersize": 9}
-_THEORIES: list[tuple[str, str, dict[str, Any]]] = [
-    ("AMP, theory", "-", {}),
-    ("AMP per group, theory", ":", {"per_group": True}),
-    ("Bayes optimum, theory", "--", {"estimator": "bayes"}),
-]
+_LABELS = {
+    "missed_detection": "Missed-detection probability",
+    "false_alarm": "False-alarm probability",
+    "equal_error_rate": "Equal error rate",
+    "nmse": "NMSE (dB)",
+    "channel_error": "Channel error of active devices (dB)",
+}
+_NO_ERRORS: dict[str, Any] = {"marker": "v", "markersize": 4, "linestyle": "none", "mew": 0.8}
+_SAME = 0.01  # Curves this close, relative to their height, look like one.
+_THEORY_POINTS = 120  # Along a curve: enough to make a jump look like one.
 
 
 def mse(
-    results: Sweep, x: str | None = None, *, bayes: bool = True, ax: Axes | None = None
+    results: Sweep,
+    x: str | None = None,
+    *,
+    metric: str = "nmse",
+    receivers: str | Iterable[str] | None = None,
+    group: str | int | None = None,
+    theory: bool = True,
+    bayes: bool = True,
+    ax: Axes | None = None,
 ) -> Axes:
-    """The NMSE against the swept parameter `x`: AMP in theory, the optimum, and each receiver."""
-    x = _parameter(results, x)
-    ax = style.axes(ax, style.axis_label(x), "NMSE (dB)")
-    curves = _curves(results, x)
-    index = 0
-    for suffix, points in curves.items():
-        places, models = zip(*_between(points, x), strict=True)
-        options = points[0].settings["receivers"].values()
-        split = any(receiver.get("per_group") for receiver in options)
-        for name, dash, keywords in compress(_THEORIES, [True, split, bayes]):
-            nmse = [theory.predict(model, **keywords).nmse for model in models]
-            shade = style.colour(index) if len(curves) > 1 else "k"
-            ax.plot(places, decibels(nmse), dash, color=shade, linewidth=1.2, label=name + suffix)
-        for receiver in points[0].receivers:
-            name = f"{receiver}, simulated{suffix}"
-            measured = [point[receiver].nmse for point in points]
-            draw_nmse(ax, _places(points, x), measured, index, name + _doubts(points, receiver))
-            index += 1
-    return style.legend(ax)
+    """The "nmse" or the "channel_error" against the swept parameter `x`, in the cell or one group.
+
+    Receivers that the theory describes have its curve under them, and the Bayes optimum's.
+    """
+    x, metric = _parameter(results, x), _arguments.choice("metric", metric, ENERGIES)
+    curves, part = _curves(results, x), _part(results, group)
+    key = series.Key(results, receivers, list(curves))
+    ax = style.column(ax, style.axis_label(x), _LABELS[metric])
+    for index, points in enumerate(curves.values()):
+        for receiver, own in _by_receiver(points, key):
+            measured = [_estimate(point, receiver, part, metric) for point in own]
+            if any(estimate.total for estimate in measured):
+                draw_decibels(ax, _places(own, x), measured, key.look(receiver, index))
+        described = _described(points, key) if theory else {}
+        # Receivers with the same theory share the curve of the first of them.
+        modes = {bool(own.get("per_group")): name for name, own in reversed(described.items())}
+        for per_group, first in sorted(modes.items()):
+            name = "AMP per group, theory" if per_group else "AMP, theory"
+            curve = _predicted(points, x, metric, part, {"per_group": per_group}, "amp")
+            series.draw_theory(ax, *curve, key.colour(first), index, name)
+        if bayes and described:
+            name = "_" * bool(index) + "Bayes optimum"
+            ax.plot(*_predicted(points, x, metric, part, {}, "bayes"), "k:", lw=0.9, label=name)
+    return _finish(ax, key, results, x)
 
 
 def errors(
-    results: Sweep, x: str | None = None, *, group: str | int | None = None, ax: Axes | None = None
+    results: Sweep,
+    x: str | None = None,
+    *,
+    metric: str | None = None,
+    receivers: str | Iterable[str] | None = None,
+    group: str | int | None = None,
+    theory: bool = True,
+    ax: Axes | None = None,
 ) -> Axes:
-    """Missed detection and false alarm against `x`, in the cell or one group.
+    """Error rates against the swept parameter `x`, in the cell or one group.
 
-    Where no error was seen, an arrow marks the upper bound.
+    `metric` is "missed_detection", "false_alarm" or "equal_error_rate"; by default the first two
+    are shown together. A point without errors has no place on the scale, so a triangle on the
+    lower edge marks it.
     """
-    x = _parameter(results, x)
-    ax = style.axes(ax, style.axis_label(x), "Probability per device")
-    series = [
-        (points, receiver, metric, suffix)
-        for suffix, points in _curves(results, x).items()
-        for receiver in points[0].receivers
-        for metric in ("missed_detection", "false_alarm")
+    x, known = _parameter(results, x), (*RATES, "equal_error_rate")
+    metrics = RATES if metric is None else [_arguments.choice("metric", metric, known)]
+    curves, part = _curves(results, x), _part(results, group)
+    if part and metric == "equal_error_rate":
+        raise ValueError(f"group is {group!r}, but the equal error rate is that of the whole cell")
+    variants = list(product(curves, metrics))
+    names = [
+        ", ".join(filter(None, [None if metric else shown.replace("_", " "), others]))
+        for others, shown in variants
     ]
-    floor, bounded = 0.1, False
-    for index, (points, receiver, metric, suffix) in enumerate(series):
-        places = np.array(_places(points, x))
-        rates = [getattr(_scores(point, receiver, group), metric) for point in points]
-        value, low, high, count, total, predicted = _columns(rates)
-        seen, unseen = count > 0, (count == 0) & (total > 0)
-        name = f"{metric.replace('_', ' ')}, {receiver}{suffix}{_doubts(points, receiver)}"
-        bars = (value - low)[seen], (high - value)[seen]
-        ax.errorbar(places[seen], value[seen], bars, label=name, **style.points(index))
-        ax.plot(places[unseen], high[unseen], color=style.colour(index), **_BOUND)
-        ax.plot(places, predicted, color=style.colour(index), linewidth=1.2)
-        floor = np.min([floor, *value[seen], *high[unseen]])
-        bounded |= unseen.any()
-    if bounded:
-        ax.plot([], [], color="k", label="no error seen: upper bound", **_BOUND)
-    ax.plot([], [], "k-", linewidth=1.2, label="AMP, theory")
-    ax.set(ylim=(floor / 20, 1.5), yscale="log")
-    return style.legend(ax)
+    key = series.Key(results, receivers, names)
+    ax = style.column(ax, style.axis_label(x), _LABELS[metric] if metric else "Error probability")
+    seen, spotless = [], []
+    for index, (others, shown) in enumerate(variants):
+        predictions: list[Any] = []
+        for receiver, points in _by_receiver(curves[others], key):
+            if is_bound(points[0].settings["receivers"][receiver]):
+                continue
+            places = np.array(_places(points, x))
+            value, low, high, predicted = _columns(
+                [_estimate(p, receiver, part, shown) for p in points]
+            )
+            if np.isnan(value).all():
+                continue
+            look, positive = key.look(receiver, index), np.where(value > 0, value, np.nan)
+            ax.errorbar(places, positive, (value - low, high - value), **look, **style.BARS)
+            seen += [*value[value > 0]]
+            if (value == 0).any():
+                spotless.append((places[value == 0], look))
+            repeated = any(np.allclose(predicted, other, _SAME, 0) for other in predictions)
+            if (
+                theory
+                and receiver in _described(points, key)
+                and predicted.sum() > 0
+                and not repeated
+            ):
+                predictions.append(predicted)
+                series.draw_theory(
+                    ax, places, predicted, key.colour(receiver), index, "AMP, theory"
+                )
+    ax.set_yscale("log")
+    ax.set_ylim(min(seen, default=0.01) / 10, min(max(seen, default=1) * 4, 1.2))
+    _mark_spotless(ax, spotless)
+    return _finish(ax, key, results, x)
 
 
-def roc(source: Model | Result | Sweep, *, ax: Axes | None = None) -> Axes:
-    """Each group's curve in theory; a sweep over `threshold` adds its first receiver's points."""
-    ax = style.axes(ax, "False-alarm probability", "Missed-detection probability")
-    points = [] if isinstance(source, Model) else source._sweep().points
-    model = source if isinstance(source, Model) else _model(points[0])
-    if any(point.model != points[0].model for point in points):
-        raise ValueError("the sweep changes the model; expected one over threshold or false_alarm")
-    for index, (name, group) in enumerate(
-        zip(model.names, theory.predict(model).groups, strict=True)
-    ):
-        curve = group.roc(np.geomspace(1e-6, 0.9, 61))
-        ax.plot(*curve[:2], label=f"group {name}", linewidth=1.2, **style.line(index))
-        for scores in (point.groups[index] for point in points):
-            value, low, high, count, *_ = _columns([scores.false_alarm, scores.missed_detection])
-            if count.all():
-                across, up = np.transpose([value - low, high - value])[:, :, None]
-                ax.errorbar(value[0], value[1], up, across, **style.points(index))
-    if points:
-        ax.plot([], [], "ko", markersize=4.5, label=f"{points[0].receivers[0]}, simulated")
-    ax.set(xscale="log", yscale="log")
-    ax.set_ylim(max(ax.get_ylim()[0], 1e-12), min(ax.get_ylim()[1], 1.5))
-    return style.legend(ax)
+def draw_decibels(
+    ax: Axes, x: Iterable[Any], found: Sequence[Estimate], look: dict[str, Any]
+) -> None:
+    value, low, high = decibels(_columns(found)[:3])
+    ax.errorbar(list(x), value, (value - low, high - value), **look, **style.BARS)
 
 
-def draw_nmse(ax: Axes, x: Iterable[Any], nmse: Sequence[Estimate], index: int, name: str) -> None:
-    value, low, high = decibels(_columns(nmse)[:3])
-    ax.errorbar(list(x), value, (value - low, high - value), label=name, **style.points(index))
+def _mark_spotless(ax: Axes, curves: list[tuple[Any, dict[str, Any]]]) -> None:
+    """Marks side by side along the lower edge, where their height says nothing."""
+    size = _NO_ERRORS["markersize"]
+    for index, (places, look) in enumerate(curves):
+        shift = 0.7 * size * (index - (len(curves) - 1) / 2)
+        edge = offset_copy(ax.get_xaxis_transform(), ax.figure.figure, shift, 0.7 * size, "points")
+        shades = {name: look[name] for name in ("color", "markerfacecolor")}
+        ax.plot(places, np.zeros(len(places)), transform=edge, scaley=False, **shades, **_NO_ERRORS)
+    if curves:
+        ax.plot([], [], color="0.25", label="no errors seen", **_NO_ERRORS)
 
 
-def _doubts(points: list[Result], receiver: str) -> str:
-    unconverged = sum(point[receiver].unconverged for point in points)
-    slots = sum(point.slots for point in points)
-    return f"\n({unconverged} of {slots} unconverged)" if unconverged else ""
+def _finish(ax: Axes, key: series.Key, results: Sweep, x: str) -> Axes:
+    places = _places(results, x)
+    if not isinstance(places[0], str):
+        ax.update_datalim([(place, 1) for place in places], updatey=False)
+        ax.autoscale_view(scaley=False)
+    if all(isinstance(place, int) for place in places):
+        ax.locator_params(axis="x", integer=True)
+    return key.explain(ax)
 
 
 def _columns(estimates: Sequence[Estimate]) -> Any:
-    return np.array([list(vars(estimate).values()) for estimate in estimates]).T
+    return np.array([[e.value, e.low, e.high, e.predicted] for e in estimates]).T
 
 
-def _scores(point: Result, receiver: str, group: str | int | None) -> Scores:
+def _part(results: Sweep, group: str | int | None) -> int:
+    """0 for the cell, and from 1 for the groups."""
     if group is None:
-        return point[receiver]
-    names = point.model.names
+        return 0
+    names = results[0].model.names
     if isinstance(group, str):
         group = names.index(_arguments.choice("group", group, names))
-    return point[receiver].groups[_arguments.count("group", group, len(names) - 1, least=0)]
+    return 1 + _arguments.count("group", group, len(names) - 1, least=0)
+
+
+def _estimate(point: Result, receiver: str, part: int, metric: str) -> Estimate:
+    performance = point[receiver]
+    estimate: Estimate = getattr([performance, *performance.groups][part], metric)
+    return estimate
 
 
 def _parameter(results: Sweep, x: str | None) -> str:
@@ -139,34 +187,64 @@ def _parameter(results: Sweep, x: str | None) -> str:
 
 
 def _places(points: Iterable[Result], x: str) -> list[Any]:
-    return [label(point.parameters[x]) for point in points]
+    """Numbers, or else texts for all, as when one value is None."""
+    places = [label(point.parameters[x]) for point in points]
+    numeric = all(isinstance(place, int | float) and np.isfinite(place) for place in places)
+    return places if numeric else list(map(str, places))
 
 
 def _curves(results: Sweep, x: str) -> dict[str, list[Result]]:
-    """The points for each value of the other parameters, by the end of its label."""
+    """The points in the order of `x`, for each value of the other parameters."""
     curves: dict[str, list[Result]] = {}
-    for point in sorted(results, key=lambda point: label(point.parameters[x])):
-        others = describe({key: value for key, value in point.parameters.items() if key != x})
-        curves.setdefault(others and f", {others}", []).append(point)
+    places = _places(results, x)
+    order = range(len(places)) if isinstance(places[0], str) else np.argsort(places, kind="stable")
+    for point in (results[index] for index in order):
+        others = {key: value for key, value in point.parameters.items() if key != x}
+        curves.setdefault(series.variant(others), []).append(point)
     return curves
 
 
-def _model(point: Result) -> Model:
-    return equivalent_model(point.model, point.settings["pilots"], point.settings["active"])
+def _by_receiver(points: list[Result], key: series.Key) -> Iterator[tuple[str, list[Result]]]:
+    for receiver in key.receivers:
+        if own := [point for point in points if receiver in point.receivers]:
+            yield receiver, own
 
 
-def _between(points: list[Result], x: str) -> Iterator[tuple[Any, Model]]:
+def _described(points: list[Result], key: series.Key) -> dict[str, dict[str, Any]]:
+    """The options of the chosen receivers that the theory describes at all of these points."""
+    return {
+        receiver: own[0].settings["receivers"][receiver]
+        for receiver, own in _by_receiver(points, key)
+        if all(
+            Theory(p.model, p.settings).describes(p.settings["receivers"][receiver]) for p in own
+        )
+    }
+
+
+def _predicted(
+    points: list[Result], x: str, metric: str, part: int, options: dict[str, Any], estimator: str
+) -> tuple[Any, Any]:
+    places, figures = [], []
+    for place, model, settings in _between(points, x):
+        places.append(place)
+        figures.append(Theory(model, settings, estimator).figures(metric, options)[part])
+    return places, decibels(figures)
+
+
+def _between(points: list[Result], x: str) -> Iterator[tuple[Any, Model, dict[str, Any]]]:
     """The points' models, and along pilot length or power more between them, to show the jumps."""
-    known = list(zip(_places(points, x), map(_model, points), strict=True))
+    known = [
+        (place, p.model, p.settings) for place, p in zip(_places(points, x), points, strict=True)
+    ]
     yield known[0]
-    for (start, first), (stop, last) in pairwise(known):
+    for (start, first, settings), (stop, last, last_settings) in pairwise(known):
         same_devices = first.slices == last.slices
         if same_devices and x.endswith(("pilot_length", "power_dbm", "gain_offset_db")):
-            for place in np.linspace(start, stop, 2 + 120 // len(known))[1:-1]:
+            for place in np.linspace(start, stop, 2 + _THEORY_POINTS // len(known))[1:-1]:
                 length = round(place) if x == "pilot_length" else first.pilot_length
                 place = length if x == "pilot_length" else place
                 share = (place - start) / (stop - start or 1)
                 pairs = zip(first.groups, last.groups, strict=True)
                 groups = [a.replace(gain=a.gain ** (1 - share) * b.gain**share) for a, b in pairs]
-                yield place, first.replace(groups=groups, pilot_length=length)
-        yield stop, last
+                yield place, first.replace(groups=groups, pilot_length=length), settings
+        yield stop, last, last_settings

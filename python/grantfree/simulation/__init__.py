@@ -3,12 +3,14 @@
 from .estimates import Estimate
 from .point import Performance, Scores
 from .results import Result, Sweep, load_results
+from .roc import Roc
 from .running import Unfinished, simulate, sweep
 
 __all__ = [
     "Estimate",
     "Performance",
     "Result",
+    "Roc",
     "Scores",
     "Sweep",
     "Unfinished",

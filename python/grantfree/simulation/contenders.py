@@ -1,6 +1,5 @@
 """The receivers of a simulation, the library's and the user's, behind one interface."""
 
-import inspect
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, TypeAlias
@@ -9,59 +8,83 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _arguments
-from ..draws import Slot
 from ..model import Model
-from ..receiver import Receiver
-from ..scenarios import keys
-from .tally import Answer
+from ..receiver import Receiver, algorithm_named
+from ..scenarios import Scenario, keys
+from . import functions, user_receiver
+from .grid import dotted
+from .scoring import Answer
+from .sources import Batch
 
-# The options of a `Receiver`, or the user's function of (received, pilots, model).
-Contender: TypeAlias = dict[str, Any] | Callable[..., Any]
+# The options of a `Receiver`, or the user's "function" and perhaps a "threshold" on its scores.
+# Either may have a "model" that it believes in place of the simulation's.
+Contender: TypeAlias = dict[str, Any]
+
+MAX_RECEIVERS = 1000
+_BOUND = "known_activity"
+_DECISION_RULES = ("threshold", "false_alarm")
 
 
-def named(receivers: Any, common: Mapping[str, Any]) -> dict[str, Contender]:
-    """An algorithm, a function, a list of them, or a mapping from names to them or to options."""
-    if receivers is None:
-        receivers = common.get("algorithm", "auto")
+def tables(receivers: Any) -> dict[str, dict[str, Any]]:
+    """A table by name, from an algorithm, a function or a table, or a list or mapping of them."""
     if not isinstance(receivers, Mapping):
         listed = receivers if isinstance(receivers, list | tuple) else [receivers]
         receivers = {_name(item): item for item in listed}
         if len(receivers) < len(listed):
             raise ValueError("receivers have the same name; pass a dictionary that names each")
-    _arguments.count("the number of receivers", len(receivers), 1000)
-    contenders: dict[str, Contender] = {}
+    _arguments.count("the number of receivers", len(receivers), MAX_RECEIVERS)
+    found = {}
     for name, given in receivers.items():
         with _arguments.about(f"receivers.{name}"):
-            contenders[str(name)] = _function(given) if callable(given) else _options(given, common)
-    return contenders
+            found[str(name)] = _table(given)
+    return found
+
+
+def resolved(table: Mapping[str, Any], common: Mapping[str, Any], model: Model) -> Contender:
+    """A receiver's own table, checked and on top of the options that are `common` to all."""
+    own = dict(table)
+    believed = {"model": _believed(own.pop("model"), model)} if "model" in own else {}
+    return (_function if "function" in own else _options)(own, common) | believed
+
+
+def record(contender: Contender) -> dict[str, Any]:
+    """What the results keep of it."""
+    return contender | functions.record(contender["function"]) if is_users(contender) else contender
+
+
+def is_users(contender: Contender) -> bool:
+    return "function" in contender
 
 
 def is_bound(contender: Contender) -> bool:
     """Whether it is told who is active, and so never errs."""
-    return not callable(contender) and contender.get("algorithm") == "known_activity"
+    return not is_users(contender) and contender.get("algorithm") == _BOUND
 
 
 def learns_across_slots(contender: Contender) -> bool:
-    learn = () if callable(contender) else contender.get("learn", ())
-    return "gain" in str(learn) or "covariance" in str(learn)
+    learn = str(contender.get("learn", ()))
+    return "gain" in learn or "covariance" in learn
 
 
-def set_up(contender: Contender, model: Model, pilots: NDArray[Any]) -> Callable[[Slot], Answer]:
-    if callable(contender):
-        shared = pilots.view()
-        shared.flags.writeable = False
-        return partial(_call_user, contender, model, shared)
+def set_up(contender: Contender, model: Model, pilots: NDArray[Any]) -> Callable[[Batch], Answer]:
+    options = dict(contender)
+    model = options.pop("model", model)
+    if is_users(contender):
+        threshold = options.get("threshold")
+        return partial(user_receiver.answer, options["function"], threshold, model, pilots)
     if is_bound(contender):
         return partial(_bound, Receiver(model, pilots))
-    receiver, found = Receiver(model, pilots, **contender), None
+    receiver, found = Receiver(model, pilots, **options), None
 
-    def receive(batch: Slot) -> Answer:
+    def receive(batch: Batch) -> Answer:
         nonlocal found
         fits = found is not None and found.active.shape == batch.active.shape
         found = receiver(batch.received, out=found if fits else None)
         return Answer(
             found.active,
             found.posterior_mean,
+            found.llr,
+            found.probability,
             len(found.active) - int(np.count_nonzero(found.converged)),
             int(np.count_nonzero(found.mismatch)),
             int(np.sum(found.iterations)),
@@ -70,82 +93,66 @@ def set_up(contender: Contender, model: Model, pilots: NDArray[Any]) -> Callable
     return receive
 
 
-def fingerprint(function: Any) -> list[Any]:
-    """Tells a function from an edited one: its code, and the plain values that it uses."""
-    import hashlib
-
-    def plain(value: Any) -> Any:
-        return value if isinstance(value, int | float | str) else type(value).__name__
-
-    if isinstance(function, partial):
-        bound = [*function.args, *(part for item in function.keywords.items() for part in item)]
-        return [fingerprint(function.func), *map(plain, bound)]
-    if inspect.isfunction(function):
-        code, used = function.__code__, inspect.getclosurevars(function)
-        values = [*code.co_consts, *(function.__defaults__ or ())]
-        values += [value for _, value in sorted({**used.globals, **used.nonlocals}.items())]
-        digest = hashlib.sha256(code.co_code + " ".join(code.co_names).encode()).hexdigest()
-        return [function.__name__, digest[:16], *map(plain, values)]
-    owner = getattr(function, "__self__", function)
-    return [_name(function), *map(plain, getattr(owner, "__dict__", {}).values())]
-
-
 def _name(item: Any) -> str:
     if isinstance(item, Mapping):
-        return str(item.get("algorithm", "auto"))
-    item = item.func if isinstance(item, partial) else item
-    return item if isinstance(item, str) else getattr(item, "__name__", type(item).__name__)
+        item = item.get("function", item.get("algorithm", "auto"))
+    return item if isinstance(item, str) else functions.name(item)
 
 
-def _function(given: Callable[..., Any]) -> Callable[..., Any]:
+def _table(given: Any) -> dict[str, Any]:
     if isinstance(given, Receiver):
         raise ValueError("a Receiver is tied to its pilots; pass a dictionary of its options")
-    try:
-        inspect.signature(given).bind("received", "pilots", "model")
-    except TypeError as error:
-        raise ValueError(f"expected a function of (received, pilots, model): {error}") from error
-    except ValueError:
-        pass  # Compiled functions may have no signature.
+    if callable(given):
+        return {"function": given}
+    return {"algorithm": given} if isinstance(given, str) else dict(keys.as_table(given))
+
+
+def _believed(given: Any, model: Model) -> Model:
+    """A model, changes to the simulation's, or a function of it."""
+    with _arguments.about("model"):
+        if isinstance(given, Mapping):
+            given = Scenario.of(model).replace(dotted(given)).model
+        elif callable(given):
+            given = given(model)
+        if not isinstance(given, Model):
+            raise ValueError(
+                f"got a {type(given).__name__}; expected a Model, a dictionary of changes, "
+                "or a function from the simulation's model to a Model"
+            )
+        for size in ("devices", "antennas", "pilot_length"):
+            if getattr(given, size) != getattr(model, size):
+                raise ValueError(
+                    f"{size} is {getattr(given, size)}; expected the simulation's, "
+                    f"{getattr(model, size)}. A dictionary of changes follows a sweep"
+                )
     return given
 
 
-def _options(given: Any, common: Mapping[str, Any]) -> dict[str, Any]:
-    own = {"algorithm": given} if isinstance(given, str) else given
+def _function(own: dict[str, Any], common: Mapping[str, Any]) -> Contender:
+    """A rule for deciding that the function does not take as a parameter goes to its scores."""
+    taken = functions.parameters(own["function"])
+    stated = own if any(key in own for key in _DECISION_RULES) else common
+    rule = {key: stated[key] for key in _DECISION_RULES if key in stated and key not in taken}
+    if "false_alarm" in rule:
+        raise ValueError(
+            "false_alarm cannot apply to a function, whose scores have no known law; set it among "
+            "the options of the other receivers only, and read missed_detection_at(rate)"
+        )
+    table = {key: value for key, value in own.items() if key not in rule}
+    return {"function": functions.bound(table, user_receiver.SUPPLIED), **rule}
+
+
+def _options(own: dict[str, Any], common: Mapping[str, Any]) -> Contender:
     keys.check_table("receiver", own)
     document = {"receiver": dict(common)}
     for key, value in own.items():
         document = keys.changed(document, key, value)
-    return document["receiver"]
+    options: Contender = document["receiver"]
+    if name := options.get("algorithm"):
+        options["algorithm"] = _BOUND if str(name).lower() == _BOUND else algorithm_named(name)
+    return options
 
 
-def _bound(receiver: Receiver, batch: Slot) -> Answer:
+def _bound(receiver: Receiver, batch: Batch) -> Answer:
     estimates = map(receiver.known_activity, batch.received, batch.active)
     return Answer(batch.active, np.array(list(estimates), order="C"))
-
-
-def _call_user(function: Any, model: Model, pilots: NDArray[Any], batch: Slot) -> Answer:
-    active = np.empty_like(batch.active)
-    estimates: Any = np.zeros((*active.shape, model.antennas), complex)
-    unconverged = 0
-    for index, received in enumerate(batch.received):
-        found = function(received.copy(), pilots, model)
-        if hasattr(found, "active"):
-            found = found.active, found.posterior_mean, getattr(found, "converged", True)
-        if not isinstance(found, tuple) or len(found) not in (2, 3):
-            raise ValueError(f"returned a {type(found).__name__}; expected (active, estimate)")
-        decisions, estimate, converged = (*found, True)[:3]
-        _arguments.check_shape("active", np.shape(decisions), devices=model.devices)
-        active[index] = decisions
-        if not np.array_equal(active[index], np.ravel(decisions)):
-            raise ValueError("active holds other values than 0 and 1; expected decisions")
-        if estimate is None or estimates is None:
-            estimates = None
-        else:
-            shape = {"devices": model.devices, "antennas": model.antennas}
-            _arguments.check_shape("estimate", np.shape(estimate), **shape)
-            if np.abs(estimate).max() < 1e30 * model.noise_variance**0.5:
-                estimates[index] = estimate
-            else:  # It diverged, perhaps to NaN: score the slot as if it had estimated zero.
-                converged = False
-        unconverged += not converged
-    return Answer(active, estimates, unconverged)

@@ -7,6 +7,10 @@ number of independent events, which then goes into the exact interval for indepe
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 _TAIL = 0.025
 
@@ -18,9 +22,9 @@ class Estimate:
     value: float
     low: float
     high: float
-    count: float  # Errors, or for the NMSE the squared error over the noise variance.
+    count: float  # A whole number of errors, or the squared error over the noise variance.
     total: float  # Chances to err, or the signal's energy over the noise variance.
-    predicted: float  # For AMP in the large-system limit; NaN if not asked for.
+    predicted: float  # NaN if not asked for, or if the theory does not describe the receiver.
 
     def __float__(self) -> float:
         return self.value
@@ -28,20 +32,27 @@ class Estimate:
 
 def rate(moments: Sequence[float], slots: int, predicted: float = math.nan) -> Estimate:
     """An error rate from Σe, Σn, Σe², Σen and Σn², for e errors in a slot's n chances."""
-    from scipy.special import betaincinv
-
-    count, total = moments[:2]
+    count, total = map(round, moments[:2])
     if not total:
         return Estimate(math.nan, 0.0, 1.0, count, total, predicted)
+    low, high = map(float, rate_bounds(moments, slots))
+    return Estimate(count / total, low, high, count, total, predicted)
+
+
+def rate_bounds(moments: ArrayLike, slots: int) -> tuple[Any, Any]:
+    """The interval of `rate`. Each moment may be an array; Σn must be positive."""
+    from scipy.special import betaincinv
+
+    sums = np.asarray(moments, float)
+    count, total = sums[:2]
     value = count / total
-    if count in (0, total):  # No variance to go by, so assume that a slot fails as a whole.
-        trials = total**2 / moments[4]
-    else:
-        trials = min(total, (1 - value) * _effective_events(moments, slots) / value)
-    events, others = max(value * trials, 1e-9), max((1 - value) * trials, 1e-9)
-    low = betaincinv(events, others + 1, _TAIL) if count else 0.0
-    high = betaincinv(events + 1, others, 1 - _TAIL) if count < total else 1.0
-    return Estimate(value, float(low), float(high), count, total, predicted)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        trials = np.minimum(total, (1 - value) * _effective_events(sums, slots) / value)
+    # Without any variance to go by, assume that a slot fails as a whole.
+    trials = np.where((count == 0) | (count == total), total**2 / sums[4], trials)
+    events, others = np.maximum([value * trials, (1 - value) * trials], 1e-9)
+    low = np.where(count > 0, betaincinv(events, others + 1, _TAIL), 0.0)
+    return low, np.where(count < total, betaincinv(events + 1, others, 1 - _TAIL), 1.0)
 
 
 def ratio(moments: Sequence[float], slots: int, predicted: float = math.nan) -> Estimate:
@@ -50,14 +61,14 @@ def ratio(moments: Sequence[float], slots: int, predicted: float = math.nan) -> 
 
     count, total = moments[:2]
     value = count / total if total else math.nan
-    events = min(_effective_events(moments, slots), 1e15) if count and total else 0
+    events = min(float(_effective_events(moments, slots)), 1e15) if count and total else 0
     if not events:
         return Estimate(value, 0.0, math.inf, count, total, predicted)
     low, high = gammaincinv([events, events + 1], [_TAIL, 1 - _TAIL]) * value / events
     return Estimate(value, float(low), float(high), count, total, predicted)
 
 
-def _effective_events(moments: Sequence[float], slots: int) -> float:
+def _effective_events(moments: Any, slots: int) -> Any:
     """1 / (relative variance of the ratio), less Student's allowance for few slots."""
     from scipy.special import ndtri, stdtrit
 
@@ -67,4 +78,5 @@ def _effective_events(moments: Sequence[float], slots: int) -> float:
     value = count / total
     scatter = count_squares - 2 * value * products + value**2 * total_squares  # Σ (e - value n)²
     allowance = (ndtri(_TAIL) / stdtrit(slots - 1, _TAIL)) ** 2 * (slots - 1) / slots
-    return float(allowance * count**2 / scatter) if scatter > 0 else math.inf
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(scatter > 0, allowance * count**2 / scatter, math.inf)

@@ -1,17 +1,21 @@
 """One point of a simulation: what it was asked, what it counted, and the estimates from that."""
 
 import math
+import platform
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import _arguments, _core
 from ..model import Model
 from . import estimates
 from .estimates import Estimate
-from .tally import COUNTERS, METRICS, Tally
+from .roc import Curve, Roc
+from .tally import COUNTERS, METRICS, RATES, Tally
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,9 @@ class Scores:
     missed_detection: Estimate
     false_alarm: Estimate
     nmse: Estimate  # Of the posterior mean: summed squared error over summed energy.
+    channel_error: (
+        Estimate  # Likewise for the active devices' channels, given that they are active.
+    )
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,20 @@ class Performance(Scores):
     mismatched: int  # Slots in which the receiver found that the data contradict the model.
     iterations: float  # Per slot.
     seconds_per_slot: float
+    _curve: Curve = field(repr=False, compare=False)
+
+    @cached_property
+    def equal_error_rate(self) -> Estimate:
+        """Where one threshold on the scores makes both error rates equal; NaN without scores."""
+        return self._curve.equal_error_rate()
+
+    def missed_detection_at(self, false_alarm: float) -> Estimate:
+        """At the one threshold that gave this false-alarm rate; NaN if too few slots show it."""
+        return self._curve.missed_detection_at(false_alarm)
+
+    def roc(self, false_alarm: ArrayLike | None = None) -> Roc:
+        """The measured curve at these false-alarm rates, or by default all of it."""
+        return self._curve.roc(false_alarm)
 
 
 class Point:
@@ -42,6 +63,7 @@ class Point:
         self.tally = Tally.empty(len(self.receivers), len(self.model.groups))
         self.predicted = np.full(self.tally.moments.shape[:-1], np.nan)
         self.stopped: str | None = None  # By "trials", "errors" or "seconds"; None if unfinished.
+        self.versions = dict(versions())  # With which its latest slots were run.
 
     @property
     def slots(self) -> int:
@@ -51,16 +73,26 @@ class Point:
     def receivers(self) -> list[str]:
         return list(self.settings["receivers"])
 
+    def index(self, receiver: str) -> int:
+        """The place of a receiver, whose name may come in another case."""
+        names = self.receivers
+        alike = [name for name in names if name.lower() == str(receiver).lower()]
+        name = alike[0] if len(alike) == 1 else receiver
+        return names.index(_arguments.choice("receiver", name, names))
+
     def __getitem__(self, receiver: str) -> Performance:
-        index = self.receivers.index(_arguments.choice("receiver", receiver, self.receivers))
-        estimators = estimates.rate, estimates.rate, estimates.ratio
+        index = self.index(receiver)
+        counters = dict(zip(COUNTERS, self.tally.counters[index].tolist(), strict=True))
+        moments = self.tally.moments[index].copy()
+        if counters["undecided"]:  # Slots whose scores happened to be 0 and 1 do not count either.
+            moments[:, : len(RATES)] = 0
+        estimators = [estimates.rate if name in RATES else estimates.ratio for name in METRICS]
         cell, *groups = (
-            [f(m, self.slots, p) for f, m, p in zip(estimators, moments, predicted, strict=True)]
-            for moments, predicted in zip(
-                self.tally.moments[index].tolist(), self.predicted[index].tolist(), strict=True
+            [f(m, self.slots, p) for f, m, p in zip(estimators, sums, predicted, strict=True)]
+            for sums, predicted in zip(
+                moments.tolist(), self.predicted[index].tolist(), strict=True
             )
         )
-        counters = dict(zip(COUNTERS, self.tally.counters[index].tolist(), strict=True))
         return Performance(
             **dict(zip(METRICS, cell, strict=True)),
             groups=[Scores(*scores) for scores in groups],
@@ -68,6 +100,7 @@ class Point:
             mismatched=int(counters["mismatched"]),
             iterations=counters["iterations"] / (self.slots or math.nan),
             seconds_per_slot=counters["seconds"] / (self.slots or math.nan),
+            _curve=Curve(self.tally.rankings[index], self.slots),
         )
 
     def lines(self, groups: bool) -> Iterator[tuple[str, Performance, str, Scores]]:
@@ -78,3 +111,15 @@ class Point:
             if groups:
                 for name, scores in zip(self.model.names, performance.groups, strict=True):
                     yield receiver, performance, name, scores
+
+
+@cache
+def versions() -> dict[str, str]:
+    import scipy
+
+    return {
+        "grantfree": _core.__version__,
+        "python": platform.python_version(),
+        "numpy": np.__version__,
+        "scipy": scipy.__version__,
+    }

@@ -7,32 +7,43 @@ from typing import Any
 from .._tables import Table
 from .estimates import Estimate
 from .point import Point
-from .tally import METRICS
+from .tally import ENERGIES, METRICS
 
-_NAMES = {"missed_detection": "missed detection", "false_alarm": "false alarm", "nmse": "NMSE dB"}
-_THEORY = "theory is for AMP in the large-system limit"
+_EQUAL = "equal_error_rate"
+_NAMES = {
+    "missed_detection": "missed detection",
+    "false_alarm": "false alarm",
+    "nmse": "NMSE dB",
+    "channel_error": "channel error dB",
+    _EQUAL: "equal error rate",
+}
+_NOTHING = "-"
 
 
 def one(result: Point) -> Table:
-    """A line for each receiver, group and metric."""
-    rows, notes = [], []
+    """A line for each receiver, group and metric that was measured."""
+    rows, notes, spotless = [], [], False
     for receiver, performance, group, scores in result.lines(len(result.model.groups) > 1):
-        for metric in METRICS:
+        labels = [receiver, group]
+        for metric in (*METRICS, _EQUAL) if scores is performance else METRICS:
             estimate = getattr(scores, metric)
-            labels = [receiver, group] if metric == METRICS[0] else ["", ""]
-            low, high = (_number(metric, bound) for bound in (estimate.low, estimate.high))
-            interval = f"{low} to {high}" if estimate.total else "-"
-            errors = "" if metric == "nmse" else f"{estimate.count:.0f} of {estimate.total:.0f}"
-            value, theory = (_number(metric, x) for x in (estimate.value, estimate.predicted))
-            rows.append([*labels, _NAMES[metric], value, theory, interval, errors])
+            if estimate.total or not math.isnan(estimate.predicted):
+                rows.append([*labels, _NAMES[metric], *_in_full(metric, estimate)])
+                labels = ["", ""]
+                spotless |= _saw_no_error(metric, estimate)
         if scores is performance:
             notes.append(
                 f"{receiver}: {1e3 * performance.seconds_per_slot:.3g} ms a slot, "
                 f"{performance.unconverged} slots did not converge"
             )
-    title = f"{result.slots} slots, seed {result.settings['seed']}; {_THEORY}"
+    if spotless:
+        notes.append(
+            f"Where no error was seen, failures rarer than one in {result.slots:,} slots may still "
+            "occur, and their size is unknown."
+        )
+    title = f"{result.slots:,} slots, seed {result.settings['seed']}"
     header = ["receiver", "group", "", "simulated", "theory", "95 % interval", "errors"]
-    return Table(title, header, rows, [*notes, *_warnings([result])])
+    return Table(title, header, rows, [*notes, *_warnings([result])]).without_empty(_NOTHING)
 
 
 def many(results: Sequence[Point]) -> Table:
@@ -48,11 +59,16 @@ def many(results: Sequence[Point]) -> Table:
             for metric in METRICS:
                 estimate = getattr(performance, metric)
                 row += [_briefly(metric, estimate), _number(metric, estimate.predicted)]
-            cost = f"{1e3 * performance.seconds_per_slot:.3g}" if result.slots else "-"
-            row += [str(performance.unconverged), cost]
+            cost = f"{1e3 * performance.seconds_per_slot:.3g}" if result.slots else _NOTHING
+            row += [
+                _briefly(_EQUAL, performance.equal_error_rate),
+                str(performance.unconverged),
+                cost,
+            ]
             rows.append(row)
-    title = f"+ leads to the top of the 95 % interval; {_THEORY}"
-    return Table(title, [*header, "unconverged", "ms/slot"], rows, list(_warnings(results)))
+    title = "The number of errors stands in brackets. Print one point for its intervals and groups."
+    header += [_NAMES[_EQUAL], "unconverged", "ms/slot"]
+    return Table(title, header, rows, list(_warnings(results))).without_empty(_NOTHING)
 
 
 def describe(parameters: Mapping[str, Any]) -> str:
@@ -68,18 +84,36 @@ def label(value: Any) -> Any:
 
 def _number(metric: str, value: float) -> str:
     if math.isnan(value):
-        return "-"
-    if metric == "nmse":
+        return _NOTHING
+    if metric in ENERGIES:
         return f"{10 * math.log10(value) if value else -math.inf:.2f}"
     return f"{value:.2e}".replace("e-0", "e-").replace("e+00", "") if value else "0"
 
 
+def _saw_no_error(metric: str, estimate: Estimate) -> bool:
+    """Its bound is then that on a whole slot failing, which other bounds cannot be ranked with."""
+    return metric not in ENERGIES and estimate.value == 0
+
+
+def _count(estimate: Estimate) -> str:
+    return f"{estimate.count:,} of {estimate.total:,}"
+
+
+def _in_full(metric: str, estimate: Estimate) -> list[str]:
+    value, theory, low, high = (
+        _number(metric, x)
+        for x in (estimate.value, estimate.predicted, estimate.low, estimate.high)
+    )
+    bounded = estimate.total and not _saw_no_error(metric, estimate)
+    errors = "" if metric in ENERGIES else _count(estimate)
+    return [value, theory, f"{low} to {high}" if bounded else _NOTHING, errors]
+
+
 def _briefly(metric: str, estimate: Estimate) -> str:
-    if not estimate.count:
-        return f"< {_number(metric, estimate.high)}" if estimate.total else "-"
-    above = estimate.high / estimate.value
-    margin = _number(metric, above) if metric == "nmse" else f"{above - 1:.0%}"
-    return f"{_number(metric, estimate.value)} +{margin}"
+    if _saw_no_error(metric, estimate):
+        return _count(estimate)
+    counted = metric not in ENERGIES and estimate.total
+    return _number(metric, estimate.value) + (f" ({estimate.count:,})" if counted else "")
 
 
 def _warnings(results: Sequence[Point]) -> Iterator[str]:
@@ -88,5 +122,13 @@ def _warnings(results: Sequence[Point]) -> Iterator[str]:
             if performance.mismatched:
                 place = ", ".join(filter(None, [describe(result.parameters), receiver]))
                 yield f"{place}: {performance.mismatched} slots contradict the model"
+    undecided = (
+        name
+        for result in results
+        for name, slots in zip(result.receivers, result.tally.counter("undecided"), strict=True)
+        if slots
+    )
+    for name in dict.fromkeys(undecided):
+        yield f"{name} gives scores, which need a threshold for missed detection and false alarm"
     if unfinished := sum(not result.stopped for result in results):
         yield f"{unfinished} of {len(results)} points are unfinished"

@@ -1,5 +1,6 @@
 """What a simulation found, and its tables and exports."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -20,7 +21,10 @@ class _Tabular:
         raise NotImplementedError
 
     def rows(self) -> list[dict[str, Any]]:
-        """A flat record for each point, receiver and group; the cell's has the group "all"."""
+        """A flat record for each point, receiver and group; the cell's has the group "all".
+
+        A cell of one group has only that record.
+        """
         return [row for result in self._sweep() for row in result._rows()]
 
     def save(self, path: files.File, overwrite: bool = False) -> None:
@@ -52,7 +56,10 @@ class Result(_Tabular, Point):
     """One point. `result["ep"]` is a receiver's `Performance`; attributes are the first one's."""
 
     def __getattr__(self, name: str) -> Any:
-        if name not in Performance.__dataclass_fields__:
+        if name.startswith("_") or name not in {
+            *Performance.__dataclass_fields__,
+            *dir(Performance),
+        }:
             raise AttributeError(f"'Result' object has no attribute {name!r}")
         return getattr(self[self.receivers[0]], name)
 
@@ -63,11 +70,14 @@ class Result(_Tabular, Point):
         return printing.one(self)
 
     def _rows(self) -> Iterator[dict[str, Any]]:
-        for receiver, performance, group, scores in self.lines(groups=True):
+        for receiver, performance, group, scores in self.lines(len(self.model.groups) > 1):
             row = {"receiver": receiver, "group": group, "slots": self.slots}
             for metric in METRICS:
                 for part, value in vars(getattr(scores, metric)).items():
                     row[metric if part == "value" else f"{metric}_{part}"] = value
+            for part, suffix in [("value", ""), ("low", "_low"), ("high", "_high")]:
+                figure = getattr(performance.equal_error_rate, part)
+                row[f"equal_error_rate{suffix}"] = figure if scores is performance else math.nan
             for name in ("unconverged", "mismatched", "iterations", "seconds_per_slot"):
                 row[name] = getattr(performance, name)
             row["stopped"] = self.stopped or "unfinished"

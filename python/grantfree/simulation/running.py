@@ -11,13 +11,16 @@ from .. import _arguments, files
 from ..model import Model
 from ..scenarios import Scenario, keys
 from . import scheduler
-from .checkpoint import Checkpoint
+from .checkpoint import Checkpoint, locked
 from .experiment import Experiment
 from .grid import dotted, grid
 from .results import Result, Sweep
+from .resuming import resume
 from .scheduler import Point
+from .settings import Settings
+from .workers import Lost
 
-Source: TypeAlias = Model | Scenario | files.File
+Described: TypeAlias = Model | Scenario | files.File
 
 
 class Unfinished(OSError):
@@ -27,7 +30,7 @@ class Unfinished(OSError):
 
 
 def simulate(
-    model: Source,
+    model: Described,
     trials: int | None = None,
     seed: int | None = None,
     *,
@@ -43,22 +46,26 @@ def simulate(
     any, at 1000 slots. `seed` defaults to 0. Any key of a scenario is a setting, above all:
 
     - `receivers`: an algorithm, "known_activity", a function `(received, pilots, model)` that
-      returns `(active, estimate)`, a list of them, or a dictionary from names to them or to options
-      of `Receiver`. Options given directly, such as `false_alarm`, go to all.
+      returns `(active, estimate)` or `(scores, estimate)`, a list of them, or a dictionary from
+      names to them or to options of `Receiver`. Those may include the `model` that the receiver
+      believes. Options given directly, such as `threshold`, go to all.
+    - `source`: a function `(model, pilots, rng)` that draws a slot in place of the model, and
+      returns `(received, active, signal)`; `signal` may be None.
+    - any further parameter of the source or of a receiver's function.
     - `pilots`: a kind or an array; `pilot_seed`; `redraw_pilots`.
     - `active` and `channels`, as in `draw`.
 
     It runs in this process unless given `workers` or an `executor`; the rest is as in `sweep`.
     """
     given = {key: value for key, value in [("trials", trials), ("seed", seed)] if value is not None}
-    scenario = Scenario.of(model).replace(given | settings)
+    point = Settings(Scenario.of(model)).replace(given | settings)
     if workers is None and executor is None:
         workers = 1
-    return _run(scenario, [({}, scenario)], output, workers, executor, progress).points[0]
+    return _run(point.scenario, [({}, point)], output, workers, executor, progress).points[0]
 
 
 def sweep(
-    model: Source | Callable[..., Source],
+    model: Described | Callable[..., Described],
     over: Mapping[str, Any] | None = None,
     *,
     output: files.File | None = None,
@@ -69,68 +76,90 @@ def sweep(
 ) -> Sweep:
     """Simulates every combination of parameter values: `sweep(model, pilot_length=[40, 60])`.
 
-    A keyword with a list of values is swept, except `receivers`, `pilots`, `channels` and `learn`;
-    others are settings, as in `simulate`. `over` sweeps any name, also a dotted one, and defaults
-    to the scenario's [sweep]. `model` may be a function from the swept parameters to a model.
+    A keyword with a list of values is swept, except `receivers`, `pilots`, `channels`, `learn`
+    and a mask; others are settings, as in `simulate`. `over` sweeps any name, also a dotted one,
+    and defaults to the scenario's [sweep]. `model` may be a function from swept parameters to a
+    model.
 
     `output` names a .json file that is kept up to date and resumed. `workers` defaults to all
     cores; `executor` is a Dask client or a `concurrent.futures.Executor`. Unless `seconds` stops a
     point, neither changes any result. The progress bar shows by default in a terminal or notebook.
     """
-    swept = {
-        name: settings.pop(name)
-        for name, value in list(settings.items())
-        if isinstance(value, list | tuple | range | np.ndarray)
-        and name not in ("receivers", "pilots", "channels", "learn")
-    }
+    swept = {name: settings.pop(name) for name in list(settings) if _is_axis(name, settings[name])}
     axes = {**keys.as_table(over or {}), **swept}
     if callable(model):
-        built = ((row, Scenario.of(model(**row)).replace(settings)) for row in grid(axes))
+        built = ((row, Settings.built(model, row, settings)) for row in grid(axes))
         return _run(None, built, output, workers, executor, progress)
-    base = Scenario.of(model).replace(settings)
-    with _arguments.about(base.path):
-        saved = dotted(base.document.get("sweep", {}))
+    base = Settings(Scenario.of(model)).replace(settings)
+    with _arguments.about(base.scenario.path):
+        saved = dotted(base.scenario.document.get("sweep", {}))
         rows = grid(axes or {key: saved[key] for key in saved if key not in settings})
     varied = ((row, base.replace(row)) for row in rows)
-    return _run(base, varied, output, workers, executor, progress)
+    return _run(base.scenario, varied, output, workers, executor, progress)
+
+
+def _is_axis(name: str, value: Any) -> bool:
+    if not isinstance(value, list | tuple | range | np.ndarray):
+        return False
+    if name == "active":
+        return not all(isinstance(item, bool | np.bool_) for item in value)
+    return name not in ("receivers", "pilots", "channels", "learn")
 
 
 def _run(
     base: Scenario | None,
-    scenarios: Iterable[tuple[dict[str, Any], Scenario]],
+    rows: Iterable[tuple[dict[str, Any], Settings]],
     output: files.File | None,
     workers: int | None,
     executor: Any,
     progress: bool | None,
 ) -> Sweep:
-    from concurrent.futures import BrokenExecutor
-
-    points = []
-    for parameters, scenario in scenarios:  # Every point is checked before any runs.
-        experiment = Experiment(scenario)
-        result = Result(parameters, experiment.model, experiment.settings)
-        points.append(Point(experiment, result))
+    points = _points(rows)  # Every point is checked before any runs.
     results = Sweep([point.result for point in points], base.document if base else None)
-    checkpoint = Checkpoint(output, results)
-    for point in points:
-        if point.experiment.sequential and not point.result.stopped:
-            point.result.clear()  # What its receivers had learnt was not saved.
-    try:
-        with checkpoint, _progress(points, progress) as show:
+
+    def replay(replays: list[Point]) -> None:
+        # Drawing the model's own slots again is not worth starting workers for.
+        own = any(point.experiment.receivers or point.experiment.source for point in replays)
+        scheduler.run(replays, workers if own else 1, executor if own else None, lambda _: None)
+
+    with locked(output):
+        if output is not None:
+            with _keeping(results, output, Lost):
+                resume(output, points, replay)
+        checkpoint = Checkpoint(output, results)
+        with _keeping(results, output, OSError), checkpoint, _progress(points, progress) as show:
 
             def report(point: Point) -> None:
                 checkpoint.update(point.result)
                 show(point)
 
             scheduler.run(points, workers, executor, report)
-    except (OSError, BrokenExecutor) as error:
+    return results
+
+
+def _points(rows: Iterable[tuple[dict[str, Any], Settings]]) -> list[Point]:
+    points: list[Point] = []
+    for parameters, settings in rows:
+        experiment = Experiment(settings)
+        if points and experiment.channels is not None:
+            earlier: Any = points[-1].experiment.channels
+            if np.array_equal(earlier, experiment.channels):  # A scenario may make a copy for each.
+                experiment.channels = earlier
+        points.append(Point(experiment, Result(parameters, experiment.model, experiment.settings)))
+    return points
+
+
+@contextmanager
+def _keeping(results: Sweep, output: files.File | None, failure: type[OSError]) -> Iterator[None]:
+    """Turns a failure into `Unfinished`."""
+    try:
+        yield
+    except failure as error:
         done = sum(bool(result.stopped) for result in results)
-        cause = error if isinstance(error, OSError) else "a worker died, perhaps out of memory"
         advice = "; the same call resumes" if output else ""
-        unfinished = Unfinished(f"stopped after {done} of {len(results)} points: {cause}{advice}")
+        unfinished = Unfinished(f"stopped after {done} of {len(results)} points: {error}{advice}")
         unfinished.results = results
         raise unfinished from error
-    return results
 
 
 @contextmanager

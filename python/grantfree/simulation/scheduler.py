@@ -1,26 +1,22 @@
 """Runs the batches of many points, here or on an executor, and merges them in order."""
 
 import itertools
-import os
-import signal
-import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 from .. import _arguments
 from .experiment import Experiment
+from .point import versions
 from .printing import describe
 from .results import Result
 from .tally import Tally
+from .workers import Lost, Parcel, cores, local_pool, one_blas_thread, outcome, submitting
 
 MAX_WORKERS = 100_000
 _TASK_SECONDS = 0.25  # Long enough to hide the cost of sending, short enough to share the load.
-_ONE_THREAD = dict.fromkeys(
-    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
-)
+_REPLACEMENTS = 2  # Of local workers that die. More would only repeat a crash that has a cause.
 
 
 @dataclass(eq=False)
@@ -36,28 +32,21 @@ class Point:
 
     @property
     def merged(self) -> int:
-        return -(-self.result.slots // self.experiment.batch_size)
+        return self.experiment.schedule.batches_for(self.result.slots)
 
     def merge(self, tally: Tally) -> None:
         if not self.result.stopped:
             total = self.result.tally + tally
-            self.result.tally, self.result.stopped = total, self.experiment.stop_reason(total)
+            stopped = self.experiment.stop_reason(total)
+            self.result.tally, self.result.stopped = total.finished() if stopped else total, stopped
+            self.result.versions = dict(versions())
 
 
 # Called after each piece of work, with the point that it advanced.
 Report = Callable[[Point], None]
 
 
-@contextmanager
-def _one_blas_thread() -> Iterator[None]:
-    """NumPy's idle threads spin, and would take the cores of the other workers."""
-    from threadpoolctl import threadpool_limits
-
-    with threadpool_limits(1, "blas"):
-        yield
-
-
-@_one_blas_thread()
+@one_blas_thread()
 def run(points: list[Point], workers: int | None, executor: Any, report: Report) -> None:
     if workers is not None:
         workers = _arguments.count("workers", workers, MAX_WORKERS)
@@ -68,7 +57,7 @@ def run(points: list[Point], workers: int | None, executor: Any, report: Report)
         threads = _every_few_seconds(lambda: workers or max(sum(executor.nthreads().values()), 1))
         _run_on(executor.get_executor(pure=False), points, threads, report)
     elif hasattr(executor, "submit"):
-        size = workers or getattr(executor, "_max_workers", None) or _cores()
+        size = workers or getattr(executor, "_max_workers", None) or cores()
         _run_on(executor, points, itertools.repeat(size), report)
     else:
         raise ValueError(f"executor is {executor!r}; expected a Dask client or an Executor")
@@ -76,40 +65,21 @@ def run(points: list[Point], workers: int | None, executor: Any, report: Report)
 
 def _run_locally(points: list[Point], workers: int | None, report: Report) -> None:
     if workers and workers > 64:
-        _arguments.count("workers", workers, max(64, 4 * _cores()))
+        _arguments.count("workers", workers, max(64, 4 * cores()))
     tasks = sum(1 if p.experiment.sequential else p.experiment.batch_count for p in points)
-    workers = min(workers or _cores(), tasks)
+    workers = min(workers or cores(), tasks)
     if workers <= 1:
         for point in points:
             _run_here(point, report)
         return
-    import loky
-
-    for attempts_left in (2, 1, 0):
-        pool = loky.ProcessPoolExecutor(
-            workers, initializer=_start_worker, initargs=(os.getpid(),), env=_ONE_THREAD
-        )
+    for replacements in range(_REPLACEMENTS + 1):
         try:
-            _run_on(pool, points, itertools.repeat(workers), report)
+            with local_pool(workers) as pool:
+                _run_on(pool, points, itertools.repeat(workers), report)
             return
-        except loky.BrokenProcessPool:
-            if not attempts_left:
+        except Lost:
+            if replacements == _REPLACEMENTS:
                 raise
-        finally:
-            pool.shutdown(kill_workers=True)
-
-
-def _start_worker(parent: int) -> None:
-    """Leaves Ctrl-C to the parent, and does not outlive it if it is killed."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if os.name == "posix":
-        threading.Thread(target=watch, daemon=True).start()
 
 
 def _run_here(point: Point, report: Report) -> None:
@@ -124,27 +94,31 @@ def _run_here(point: Point, report: Report) -> None:
 
 
 def _run_on(executor: Any, points: list[Point], workers: Iterator[int], report: Report) -> None:
-    from concurrent.futures import FIRST_COMPLETED, wait
+    from queue import SimpleQueue
 
     for point in points:
         point.submitted, point.running, point.arrived = point.merged, 0, {}
     tasks: dict[Any, tuple[Point, int]] = {}
+    finished: SimpleQueue[Any] = SimpleQueue()  # Unlike `wait`, this hears of every cancellation.
     try:
         while points := [point for point in points if not point.result.stopped]:
-            size = next(workers)
+            with submitting():
+                size = next(workers)
             while len(tasks) < size + 1 + size // 4 and (waiting := _waiting(points)):
                 # The first point that nobody works on; once there is none, workers share points.
                 chosen = min(waiting, key=lambda point: point.running)
                 first, count = chosen.submitted, _task_size(chosen, -(-size // len(waiting)))
-                tasks[executor.submit(_task, chosen.experiment, first, count)] = chosen, first
+                with submitting():
+                    future = executor.submit(_task, Parcel(chosen.experiment), first, count)
+                tasks[future] = chosen, first
+                future.add_done_callback(finished.put)
                 chosen.submitted += count
                 chosen.running += 1
-            done = wait(tasks, return_when=FIRST_COMPLETED).done
-            for future in sorted(done, key=lambda f: f.exception() is not None):  # Failures last.
-                point, first = tasks.pop(future)
-                with _arguments.about(describe(point.result.parameters)):
-                    _receive(point, first, *future.result())
-                report(point)
+            future = finished.get()
+            point, first = tasks.pop(future)
+            with _arguments.about(describe(point.result.parameters)):
+                _receive(point, first, *outcome(future))
+            report(point)
     finally:
         for future in tasks:
             future.cancel()
@@ -161,10 +135,10 @@ def _task_size(point: Point, workers: int) -> int:
         return left
     fewest, most = point.task_sizes
     size = min(max(-(-left // workers), fewest), most, left)
-    if experiment.seconds and tally.seconds:
-        affordable = point.merged * experiment.seconds / tally.seconds - point.submitted
-        size = min(size, int(affordable / workers))
-    return max(1, min(size, point.submitted) if experiment.errors else size)
+    if experiment.seconds:
+        slots = int(tally.slots * experiment.seconds / tally.seconds) if tally.seconds else 0
+        size = min(size, (experiment.schedule.batches_for(slots) - point.submitted) // workers)
+    return max(1, min(size, point.submitted) if experiment.errors or experiment.seconds else size)
 
 
 def _receive(point: Point, first: int, tallies: list[Tally], predicted: Any, set_up: float) -> None:
@@ -180,10 +154,11 @@ def _receive(point: Point, first: int, tallies: list[Tally], predicted: Any, set
             point.merge(tally)
 
 
-@_one_blas_thread()
-def _task(experiment: Experiment, first: int, count: int) -> tuple[list[Tally], Any, float]:
+@one_blas_thread()
+def _task(parcel: Parcel[Experiment], first: int, count: int) -> tuple[list[Tally], Any, float]:
     """The tallies of `count` batches, the prediction with the first, and the set-up's seconds."""
     start = time.perf_counter()
+    experiment = parcel.open()
     batches = itertools.islice(experiment.batches(first), count)
     if experiment.sequential:  # One task for the whole point, so it stops by itself.
         totals = itertools.accumulate(batches)
@@ -199,9 +174,3 @@ def _every_few_seconds(measure: Callable[[], int]) -> Iterator[int]:
         value, until = measure(), time.monotonic() + 2
         while time.monotonic() < until:
             yield value
-
-
-def _cores() -> int:
-    import loky
-
-    return int(loky.cpu_count())

@@ -1,4 +1,4 @@
-"""The results file: JSON, as docs/simulations.md specifies it. Every release must read format 1."""
+"""The results file: JSON, as docs/simulations.md specifies it. Older formats are upgraded."""
 
 import math
 import os
@@ -11,12 +11,12 @@ import numpy as np
 from .. import files
 from ..model import Group, Model
 from ..scenarios.scenario import tables
-from .contenders import fingerprint
+from . import functions, migration, ranking
 from .point import Point
 from .tally import COUNTERS, METRICS, Tally
 
 KIND = "grantfree results"
-FORMAT = 1
+FORMAT = 2
 
 
 class Encoder:
@@ -61,17 +61,14 @@ class Encoder:
 
     def _stored(self, array: Any) -> str:
         """The key under which the array is kept, once however many points use it."""
-        import base64
         import hashlib
 
         if id(array) not in self._seen:
-            little = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
-            entry = {"dtype": little.dtype.str, "shape": list(array.shape)}
-            digest = hashlib.sha256(str(entry).encode())
-            digest.update(little.data)
+            digest = hashlib.sha256(f"{array.dtype.str}{array.shape}".encode())
+            digest.update(np.ascontiguousarray(array).data)
             key = digest.hexdigest()[:20]
             if key not in self._arrays:
-                self._arrays[key] = entry | {"base64": base64.b64encode(little.data).decode()}
+                self._arrays[key] = _entry(array)
             self._seen[id(array)] = array, key
         return self._seen[id(array)][1]
 
@@ -92,8 +89,10 @@ def plain(value: Any) -> Any:
         return {str(key): item for key, item in value.items()}
     if isinstance(value, list | tuple | range | set):
         return sorted(value) if isinstance(value, set) else list(value)
+    if isinstance(value, Model):
+        return tables(value)
     if callable(value):
-        return {"function": fingerprint(value)}
+        return functions.name(value)
     if hasattr(value, "__array__"):
         array = np.asarray(value)
         return array if array.dtype.kind in "biufc" else array.tolist()
@@ -112,12 +111,12 @@ def opened(path: files.File) -> Iterator[dict[str, Any]]:
             document = json.load(stream) if starts_well else {}
             if document.get("kind") != KIND:
                 raise ValueError("it is some other file")
-            if document["format"] != FORMAT:
-                raise ValueError(f"it has format {document['format']}; this version reads {FORMAT}")
+            if (found := document["format"]) not in range(1, FORMAT + 1):
+                raise ValueError(f"it has format {found}; this version reads 1 to {FORMAT}")
             if not document["points"]:
                 raise ValueError("it has no points")
             arrays = {key: _array(entry) for key, entry in document.pop("arrays").items()}
-            yield _decoded(document, arrays)
+            yield migration.upgraded(_decoded(document, arrays))
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             cause = error if type(error) is ValueError else f"cut short or damaged ({error})"
             raise ValueError(f"cannot read {path} as results: {cause}") from error
@@ -137,9 +136,12 @@ def restore(point: Mapping[str, Any], result: Point) -> None:
 
     counters = np.array([[receiver[name] for name in COUNTERS] for receiver in receivers], float)
     moments = by_metric("sums", result.tally.moments)
-    result.tally = Tally(int(point["slots"]), float(point["seconds"]), counters, moments)
+    rankings = tuple(np.reshape(r["ranking"], (-1, ranking.COLUMNS)) for r in receivers)
+    digest = np.array(point["digest"], float)
+    slots, seconds = int(point["slots"]), float(point["seconds"])
+    result.tally = Tally(slots, seconds, counters, moments, rankings, digest)
     result.predicted = by_metric("predicted", result.predicted)
-    result.stopped = point["stopped"]
+    result.stopped, result.versions = point["stopped"], point["versions"]
 
 
 def _outcome(result: Point) -> dict[str, Any]:
@@ -151,8 +153,18 @@ def _outcome(result: Point) -> dict[str, Any]:
                 "sums": tally.moments[index, :, column].tolist(),
                 "predicted": result.predicted[index, :, column].tolist(),
             }
+        receivers[name]["ranking"] = _entry(tally.rankings[index])
     progress = {"slots": tally.slots, "seconds": tally.seconds, "stopped": result.stopped}
-    return progress | {"receivers": receivers}
+    checks = {"versions": result.versions, "digest": tally.digest.tolist()}
+    return progress | checks | {"receivers": receivers}
+
+
+def _entry(array: Any) -> dict[str, Any]:
+    import base64
+
+    little = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
+    text = base64.b64encode(little.tobytes()).decode()
+    return {"dtype": little.dtype.str, "shape": list(array.shape), "base64": text}
 
 
 def _array(entry: Mapping[str, Any]) -> Any:
@@ -168,6 +180,8 @@ def _decoded(value: Any, arrays: Mapping[str, Any]) -> Any:
         return value
     if list(value) == ["$array"]:
         return arrays[value["$array"]]
+    if list(value) == ["dtype", "shape", "base64"]:
+        return _array(value)
     if list(value) == ["$float"]:
         return float(value["$float"])
     return {key: _decoded(item, arrays) for key, item in value.items()}

@@ -1,0 +1,46 @@
+"""A few numbers that tell whether slots, and the answers of the user's functions, are as before.
+
+Code cannot be compared, since it depends on helpers, data and libraries; its outputs can. A hash of
+them would differ with each machine's rounding, so each output is summed with irregular weights.
+"""
+
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+# By the slots and then each function, by output: the energy and the weighted sum.
+Digest: TypeAlias = NDArray[np.float64]
+
+EMPTY: Digest = np.empty(0)
+LEAST_SLOTS = 16  # Enough to show an edit that matters, and few enough to replay for every point.
+_ROUNDING = 1e-5  # Allows for single precision, summed in another order.
+
+
+def of(outputs: Iterable[NDArray[Any] | None]) -> list[list[float]]:
+    return [[0.0, 0.0] if output is None else _sums(output) for output in outputs]
+
+
+def merged(first: Digest, second: Digest) -> Digest:
+    if first.size and second.size:
+        return first + second
+    return first if first.size else second
+
+
+def first_difference(old: Digest, new: Digest) -> int | None:
+    """0 if the slots differ, else k if the k-th function's answers do, else None."""
+    if old.shape != new.shape:
+        return 0
+    energy = old[..., 0]
+    allowed = _ROUNDING * np.stack([energy, np.sqrt(energy)], axis=-1)
+    agree = (abs(new - old) <= allowed).all(axis=(1, 2))
+    return None if agree.all() else int(agree.argmin())
+
+
+def _sums(output: NDArray[Any]) -> list[float]:
+    values = output.view(output.real.dtype) if output.dtype.kind == "c" else output.astype(float)
+    energy = float(np.vdot(values, values))
+    while values.ndim:
+        values = values @ np.cos(np.arange(1.0, values.shape[-1] + 1) ** 2)
+    return [energy, float(values)]
