@@ -10,6 +10,7 @@ import numpy as np
 
 import grantfree as gf
 import workloads
+from grantfree.simulation.tally import METRICS
 
 
 def model_of(name):
@@ -46,7 +47,7 @@ def coverage():
         model = gf.Model(gf.Group(200, 0.05, 10), 4, pilot_length)
         run = partial(gf.simulate, model, algorithm="amp", predict=False)
         truth, results = run(200_000, seed=0), [run(200, seed) for seed in range(1, 401)]
-        for metric in ("missed_detection", "false_alarm", "nmse"):
+        for metric in (*METRICS, "equal_error_rate"):
             value, found = getattr(truth, metric).value, [getattr(r, metric) for r in results]
             share = np.mean([estimate.low <= value <= estimate.high for estimate in found])
             print(f"T = {pilot_length}: {metric} {value:.1e} covered {share:.1%}")

@@ -129,6 +129,9 @@ def test_a_task_that_a_worker_cannot_load_shows_why():
 
     with pytest.raises(ValueError, match=r"cannot load.*No module named 'absent_detectors'"):
         run(receivers=Detector(), workers=2)
+    lock = threading.Lock()
+    with pytest.raises(ValueError, match=r"cannot pickle .*lock"):
+        run(receivers=lambda *_: (np.full(40, lock.locked()), None), workers=2)
 
 
 def test_a_slow_receiver_stops_near_its_time(monkeypatch):

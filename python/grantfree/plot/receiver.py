@@ -52,5 +52,4 @@ def llr(found: Detection, active: ArrayLike | None = None, *, ax: Axes | None = 
     ax.set_yscale("symlog", linthresh=10)
     ax.yaxis.set_major_locator(SymmetricalLogLocator(base=10, linthresh=10, subs=(1, 3)))
     ax.yaxis.set_major_formatter("{x:g}")
-    ax.margins(y=0.2)
-    return style.legend(ax, ncols=2, loc="upper center")
+    return style.legend_below(ax, ax.get_legend_handles_labels()[0])

@@ -64,6 +64,8 @@ def mse(
         if bayes and described:
             name = "_" * bool(index) + "Bayes optimum"
             ax.plot(*_predicted(points, x, metric, part, {}, "bayes"), "k:", lw=0.9, label=name)
+    ax.relim()  # Leaves out the bars, of which one can be far longer than the curves are high.
+    ax.autoscale_view()
     return _finish(ax, key, results, x)
 
 

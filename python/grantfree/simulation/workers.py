@@ -20,19 +20,23 @@ class Lost(OSError):
 
 
 class Parcel(Generic[_Content]):
-    """Carries an object to a worker, which unpickles it within the task.
+    """Carries an object to a worker, so that a failure to pickle or unpickle it fails the task.
 
-    An executor that fails to unpickle a task takes that for the death of the worker.
+    Left to itself, an executor hides the cause, or takes it for the death of the worker.
     """
 
-    def __init__(self, content: _Content | bytes) -> None:
-        self._content = content
+    def __init__(self, content: _Content | bytes, fault: str = "") -> None:
+        self._content, self._fault = content, fault
 
     def __reduce__(self) -> tuple[Any, ...]:
         import cloudpickle  # type: ignore[import-untyped]
 
-        packed = isinstance(self._content, bytes)
-        return Parcel, (self._content if packed else cloudpickle.dumps(self._content),)
+        if isinstance(self._content, bytes):
+            return Parcel, (self._content, self._fault)
+        try:
+            return Parcel, (cloudpickle.dumps(self._content),)
+        except Exception as error:  # The user's objects may raise anything.
+            return Parcel, (b"", f"{type(error).__name__}: {error}")
 
     def open(self) -> _Content:
         import pickle
@@ -41,12 +45,11 @@ class Parcel(Generic[_Content]):
             return self._content
         try:
             content: _Content = pickle.loads(self._content)
-        except (
-            Exception
-        ) as error:  # Unpickling imports the user's modules, which may raise anything.
+        except Exception as error:
+            cause = self._fault or f"{type(error).__name__}: {error}"
             raise ValueError(
-                f"a worker cannot load the source or receivers ({type(error).__name__}: {error}); "
-                "make their modules available to the workers, or pass workers=1"
+                f"a worker cannot load the source or receivers ({cause}); they must pickle, and "
+                "the workers must have their modules, unless you pass workers=1"
             ) from error
         return content
 
