@@ -133,13 +133,14 @@ def _function(own: dict[str, Any], common: Mapping[str, Any]) -> Contender:
     taken = functions.parameters(own["function"])
     stated = own if any(key in own for key in _DECISION_RULES) else common
     rule = {key: stated[key] for key in _DECISION_RULES if key in stated and key not in taken}
-    if "false_alarm" in rule:
+    if rule.get("false_alarm") is not None:
         raise ValueError(
             "false_alarm cannot apply to a function, whose scores have no known law; set it among "
             "the options of the other receivers only, and read missed_detection_at(rate)"
         )
     table = {key: value for key, value in own.items() if key not in rule}
-    return {"function": functions.bound(table, user_receiver.SUPPLIED), **rule}
+    kept = {key: value for key, value in rule.items() if value is not None}
+    return {"function": functions.bound(table, user_receiver.SUPPLIED), **kept}
 
 
 def _options(own: dict[str, Any], common: Mapping[str, Any]) -> Contender:
