@@ -21,7 +21,8 @@ Dense merged(const Dense& a, const Dense& b) {
 
 Leakage::Leakage(std::vector<Source> groups)
     : groups_(std::ssize(groups)), tree_(2 * groups.size()) {
-  for (Index leaf = groups_; const auto& [load, factor] : groups) {
+  for (Index leaf = groups_; Source& group : groups) {
+    const auto [load, factor] = std::move(group);  // Frees each factor once it has been scaled.
     Sum& sum = tree_[leaf++];
     if (factor.rows() == 0) {
       sum.white = load;
