@@ -26,7 +26,8 @@ def state_evolution(
     nmse = theory.state_evolution(model, len(steps)).nmse
     nmse = np.pad(nmse, (0, len(steps) - len(nmse)), "edge")
     ax.plot(steps, style.decibels(nmse), "k-", label="state evolution")
-    sweeps.draw_nmse(ax, steps, [result[name].nmse for name in receivers], 0, "AMP, simulated")
+    look = style.points(0) | {"label": "AMP, simulated"}
+    sweeps.draw_decibels(ax, steps, [result[name].nmse for name in receivers], look)
     ax.locator_params(axis="x", integer=True)
     return style.legend(ax)
 
@@ -51,5 +52,4 @@ def llr(found: Detection, active: ArrayLike | None = None, *, ax: Axes | None = 
     ax.set_yscale("symlog", linthresh=10)
     ax.yaxis.set_major_locator(SymmetricalLogLocator(base=10, linthresh=10, subs=(1, 3)))
     ax.yaxis.set_major_formatter("{x:g}")
-    ax.margins(y=0.2)
-    return style.legend(ax, ncols=2, loc="upper center")
+    return style.legend_below(ax, ax.get_legend_handles_labels()[0])
