@@ -1,4 +1,4 @@
-"""The uplink Y = F S + W: groups of devices, antennas, pilot length and noise."""
+"""The uplink Y = F S + W: groups of devices, access points, pilot length and noise."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
@@ -46,14 +46,15 @@ class _Value:
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
 class Group(_Value):
-    """Devices that share an activity and a covariance shape: h ~ CN(0, gain * covariance).
+    """Devices that are reported together. An active one has h ~ CN(0, gain * covariance).
 
-    `activity` is the probability that a device transmits in a slot. `gain` is a linear power, a
-    scalar or (devices,). `covariance` is (M, M), E[h h^H] at gain 1, or None for the identity.
+    `activity` is the probability that a device transmits in a slot, a scalar or (devices,). `gain`
+    is a linear power: a scalar, (devices,) or (devices, access_points). `covariance` is E[h h^H]
+    at gain 1: (M, M), (devices, M, M), or None for the identity.
     """
 
     devices: int
-    activity: float
+    activity: float | NDArray[np.float64]
     gain: float | NDArray[np.float64]
     covariance: NDArray[np.complex128] | None
     name: str
@@ -61,58 +62,93 @@ class Group(_Value):
     def __init__(
         self,
         devices: int,
-        activity: float,
+        activity: ArrayLike,
         gain: ArrayLike = 1.0,
         covariance: ArrayLike | None = None,
         name: str = "",
     ) -> None:
-        gains = _arguments.real_array("gain", gain).squeeze()
-        if gains.ndim > 1:
-            raise ValueError(f"gain has shape {gains.shape}; expected a scalar or (devices,)")
+        devices = _arguments.count("devices", devices, _core.MAX_DEVICES)
+        gains = _arguments.real_array("gain", gain)
+        if not (gains.ndim == 2 and len(gains) == devices == 1 < gains.size):
+            gains = gains.squeeze()
+        if gains.ndim > 2 or gains.size == 0:
+            raise ValueError(
+                f"gain has shape {gains.shape}; "
+                "expected a scalar, (devices,) or (devices, access_points)"
+            )
         gains.flags.writeable = False
-        if covariance is not None:
-            covariance = np.array(_arguments.numeric("covariance", covariance), complex, ndmin=2)
-            if covariance.ndim != 2 or covariance.size == 0:
-                raise ValueError(f"covariance has shape {covariance.shape}; expected (M, M)")
-            covariance.flags.writeable = False
         vars(self).update(
-            devices=_arguments.count("devices", devices, _core.MAX_DEVICES),
-            activity=_arguments.real("activity", activity),
+            devices=devices,
+            activity=_scalar_or_vector("activity", activity, "devices"),
             gain=gains if gains.ndim else float(gains),
-            covariance=covariance,
+            covariance=None if covariance is None else _covariance(covariance, devices),
             name=str(name),
+        )
+        shape = np.empty((0, 0), complex) if self.covariance is None else self.covariance
+        self._native: _core.Group
+        vars(self)["_native"] = _core.Group(
+            devices,
+            np.atleast_1d(self.activity),
+            np.ones(1) if gains.ndim == 2 else np.atleast_1d(gains),
+            shape if shape.ndim == 2 else np.empty((0, 0), complex),
+            self.name.encode(errors="replace"),
+            gains if gains.ndim == 2 else np.empty((0, 0)),
+            list(shape) if shape.ndim == 3 else [],
+        )
+        if gains.ndim == 2:  # The core's copy serves both.
+            vars(self)["gain"] = self._native.link_gain
+        self._shape_hash: int
+        vars(self)["_shape_hash"] = hash(shape.tobytes())
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some arguments changed. A new activity alone copies nothing else."""
+        if changes.keys() != {"activity"}:
+            return super().replace(**changes)
+        group = object.__new__(type(self))
+        activity = _scalar_or_vector("activity", changes["activity"], "devices")
+        native = self._native.with_activity(np.atleast_1d(activity))
+        vars(group).update(vars(self), activity=activity, _native=native)
+        return group
+
+    def _changed_to(self, native: _core.Group) -> "Group":
+        links, own = native.link_gain, native.device_covariance
+        return self.replace(
+            activity=native.device_activity if native.device_activity.size else native.activity,
+            gain=native.gain[:, None] * links if links.size else native.gain,
+            covariance=own or (native.covariance if native.covariance.size else None),
         )
 
     def __repr__(self) -> str:
-        low, high = np.min(self.gain), np.max(self.gain)
-        gain = f"{low:.4g}" if low == high else f"{low:.4g}..{high:.4g}"
+        gain, activity = _span(self.gain, ".4g", ".."), _span(self.activity, "g", "..")
         shape = "isotropic" if self.covariance is None else "correlated"
         name = f"{self.name!r}, " if self.name else ""
-        return (
-            f"Group({name}devices={self.devices}, activity={self.activity:g}, gain={gain}, {shape})"
-        )
+        return f"Group({name}devices={self.devices}, activity={activity}, gain={gain}, {shape})"
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
 class Model(_Value):
-    """A checked, immutable uplink. Devices are numbered group by group.
+    """A checked, immutable uplink. Devices are numbered group by group, antennas point by point.
 
-    `noise_variance` is per antenna and pilot symbol, in the unit of the gains.
+    `access_points` is the number of places that share the `antennas` evenly, or a count of antennas
+    for each. `noise_variance` is per antenna and pilot symbol, in the unit of the gains: a scalar
+    or (access_points,).
     """
 
     groups: tuple[Group, ...]
     antennas: int
     pilot_length: int
-    noise_variance: float
+    noise_variance: float | NDArray[np.float64]
+    access_points: int | tuple[int, ...]
 
     def __init__(
         self,
         groups: Iterable[Group] | Group,
         antennas: int,
         pilot_length: int,
-        noise_variance: float = 1.0,
+        noise_variance: ArrayLike = 1.0,
+        access_points: ArrayLike = 1,
     ) -> None:
-        self._build(None, groups, antennas, pilot_length, noise_variance)
+        self._build(None, groups, antennas, pilot_length, noise_variance, access_points)
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some arguments changed. Covariances that stay are not factorised again."""
@@ -129,25 +165,35 @@ class Model(_Value):
         groups: Iterable[Group] | Group,
         antennas: int,
         pilot_length: int,
-        noise_variance: float,
+        noise_variance: ArrayLike,
+        access_points: ArrayLike,
     ) -> None:
         groups = (groups,) if isinstance(groups, Group) else tuple(groups)
         for group in groups:
             if not isinstance(group, Group):
                 raise ValueError(f"groups holds a {type(group).__name__}; expected Group objects")
+        antennas = _arguments.count("antennas", antennas, _core.MAX_ANTENNAS)
+        counts = _antenna_counts(antennas, access_points)
+        noise = _scalar_or_vector("noise_variance", noise_variance, "access_points")
+        noises = [noise] * len(counts) if isinstance(noise, float) else noise.tolist()
+        if len(noises) != len(counts):
+            raise ValueError(
+                f"noise_variance has shape ({len(noises)},); "
+                f"expected one number, or one for each of {len(counts)} access_points"
+            )
         vars(self).update(
             groups=groups,
-            antennas=_arguments.count("antennas", antennas, _core.MAX_ANTENNAS),
+            antennas=antennas,
             pilot_length=_arguments.count("pilot_length", pilot_length, _core.MAX_PILOT_LENGTH),
-            noise_variance=_arguments.real("noise_variance", noise_variance),
+            noise_variance=noise,
+            access_points=len(counts) if min(counts) == max(counts) else tuple(counts),
         )
-        native = [_native(group) for group in groups]
-        shapes = tuple(hash(g.covariance.tobytes()) for g in groups if g.covariance is not None)
+        shapes = tuple(g._shape_hash for g in groups if g.covariance is not None)
         factorised = factorised or _FACTORISED.get(shapes)
         construct = factorised.replace if factorised else _core.Model
         self._native: _core.Model
         vars(self)["_native"] = construct(
-            native, self.antennas, self.pilot_length, self.noise_variance
+            [g._native for g in groups], list(zip(counts, noises, strict=True)), self.pilot_length
         )
         _FACTORISED.setdefault(shapes, self._native)
 
@@ -156,9 +202,30 @@ class Model(_Value):
         return sum(group.devices for group in self.groups)
 
     @property
+    def points(self) -> int:
+        """The number of access points."""
+        return len(self.point_antennas)
+
+    @property
+    def point_antennas(self) -> NDArray[np.int64]:
+        """The number of antennas of every access point, (access_points,)."""
+        return np.array(_antenna_counts(self.antennas, self.access_points))
+
+    @property
+    def activity(self) -> NDArray[np.float64]:
+        """The activity of every device, (N,)."""
+        return np.concatenate([np.broadcast_to(g.activity, g.devices) for g in self.groups])
+
+    @property
     def gain(self) -> NDArray[np.float64]:
-        """The gain of every device, (N,)."""
-        return np.concatenate([np.broadcast_to(g.gain, g.devices) for g in self.groups])
+        """The gain of every device: (N,), or (N, access_points) if there are several."""
+        gains = np.concatenate([self._link_gains(group) for group in self.groups])
+        return gains if self.points > 1 else gains[:, 0]
+
+    def _link_gains(self, group: Group) -> NDArray[np.float64]:
+        """A group's gains as (devices, access_points), without a copy."""
+        gain = group.gain if np.ndim(group.gain) == 2 else np.reshape(group.gain, (-1, 1))
+        return np.broadcast_to(gain, (group.devices, self.points))
 
     @property
     def slices(self) -> list[slice]:
@@ -176,14 +243,7 @@ class Model(_Value):
 
     def _changed_to(self, native: _core.Model) -> "Model":
         """What the core made of this model, by learning or by varying a parameter."""
-        groups = [
-            group.replace(
-                activity=changed.activity,
-                gain=changed.gain,
-                covariance=changed.covariance if changed.covariance.size else None,
-            )
-            for group, changed in zip(self.groups, native.groups, strict=True)
-        ]
+        groups = map(Group._changed_to, self.groups, native.groups)
         sizes = {"antennas": native.antennas, "pilot_length": native.pilot_length}
         return self._derived(native, {"groups": groups} | sizes)
 
@@ -194,24 +254,65 @@ class Model(_Value):
         return self._table().html()
 
     def _table(self) -> Table:
+        points = f", access_points={self.points}" if self.points > 1 else ""
         title = (
             f"Model(devices={self.devices}, antennas={self.antennas}, "
-            f"pilot_length={self.pilot_length}, noise_variance={self.noise_variance:.4g})"
+            f"pilot_length={self.pilot_length}, "
+            f"noise_variance={_span(self.noise_variance, '.4g', '..')}{points})"
         )
-        rows = []
-        for index, (name, group) in enumerate(zip(self.names[:20], self.groups, strict=False)):
-            factor = self._native.factor(index)
-            power = 1 if group.covariance is None else np.sum(abs(factor) ** 2) / self.antennas
-            with np.errstate(divide="ignore"):
-                snr_db = 10 * np.log10(np.multiply(group.gain, power / self.noise_variance))
-            snr = " to ".join(dict.fromkeys(f"{x:z.1f}" for x in (snr_db.min(), snr_db.max())))
-            shape = "isotropic" if group.covariance is None else f"rank {factor.shape[1]}"
-            rows.append([name, str(group.devices), f"{group.activity:g}", snr, shape])
+        rows = [[name, *self._row(index)] for index, name in enumerate(self.names[:20])]
         rest = [f"and {len(self.groups) - 20} more groups"] if len(self.groups) > 20 else []
-        return Table(title, ["group", "devices", "activity", "SNR dB", "covariance"], rows, rest)
+        snr = "best SNR dB" if points else "SNR dB"
+        return Table(title, ["group", "devices", "activity", snr, "covariance"], rows, rest)
+
+    def _row(self, index: int) -> list[str]:
+        group, shape = self.groups[index], "isotropic"
+        snr = np.max(self._link_gains(group) / self.noise_variance, axis=1)
+        if group.covariance is not None:
+            distinct = group.devices if group.covariance.ndim == 3 else 1
+            factors = [self._native.factor(index, device) for device in range(distinct)]
+            snr *= [np.sum(abs(factor) ** 2) / self.antennas for factor in factors]
+            shape = "rank " + _span([factor.shape[1] for factor in factors], "d")
+        with np.errstate(divide="ignore"):
+            snr_db = _span(10 * np.log10(snr), "z.1f")
+        return [str(group.devices), _span(group.activity, "g"), snr_db, shape]
 
 
-def _native(group: Group) -> _core.Group:
-    covariance = np.empty((0, 0), complex) if group.covariance is None else group.covariance
-    gain, name = np.atleast_1d(group.gain), group.name.encode(errors="replace")
-    return _core.Group(group.devices, group.activity, gain, covariance, name)
+def _span(values: ArrayLike, style: str, between: str = " to ") -> str:
+    return between.join(dict.fromkeys(format(x, style) for x in (np.min(values), np.max(values))))
+
+
+def _scalar_or_vector(name: str, value: ArrayLike, axis: str) -> float | NDArray[np.float64]:
+    array = _arguments.real_array(name, value).squeeze()
+    if array.ndim > 1 or array.size == 0:
+        raise ValueError(f"{name} has shape {array.shape}; expected one number or ({axis},)")
+    array.flags.writeable = False
+    return array if array.ndim else float(array)
+
+
+def _covariance(value: ArrayLike, devices: int) -> NDArray[np.complex128]:
+    array = np.array(_arguments.numeric("covariance", value), complex, ndmin=2, order="C")
+    if array.ndim > 3 or array.size == 0:
+        raise ValueError(f"covariance has shape {array.shape}; expected (M, M) or (devices, M, M)")
+    if array.ndim == 3 and len(array) not in (1, devices):
+        hint = "; it looks transposed" if array.shape[2] == devices else ""
+        raise ValueError(
+            f"covariance has shape {array.shape}; expected (M, M) or ({devices}, M, M){hint}"
+        )
+    array.flags.writeable = False
+    return array[0] if array.shape[:-2] == (1,) else array
+
+
+def _antenna_counts(antennas: int, access_points: Any) -> list[int]:
+    if type(access_points) is int or _arguments.numeric("access_points", access_points).ndim == 0:
+        points = _arguments.count("access_points", access_points, _core.MAX_ANTENNAS)
+        if antennas % points:
+            raise ValueError(
+                f"antennas is {antennas}; expected a multiple of the {points} access_points, "
+                "or a count of antennas for each point"
+            )
+        return [antennas // points] * points
+    counts = [_arguments.count("access_points", n) for n in np.ravel(access_points).tolist()]
+    if sum(counts) != antennas:
+        raise ValueError(f"access_points has {sum(counts)} antennas in all; expected {antennas}")
+    return counts

@@ -12,25 +12,35 @@ MAX_ELEMENTS: int
 
 class Group:
     activity: float
+    device_activity: NDArray[np.float64]
     gain: NDArray[np.float64]
+    link_gain: NDArray[np.float64]
     covariance: NDArray[np.complex128]
+    device_covariance: list[NDArray[np.complex128]]
     def __init__(
         self,
         devices: int,
-        activity: float,
+        activity: NDArray[np.float64],
         gain: NDArray[np.float64],
         covariance: NDArray[np.complex128],
         name: bytes,
+        link_gain: NDArray[np.float64],
+        device_covariance: Sequence[NDArray[np.complex128]],
     ) -> None: ...
+    def with_activity(self, activity: NDArray[np.float64], /) -> Group: ...
 
 class Model:
     groups: list[Group]
     antennas: int
     pilot_length: int
     def __init__(
-        self, groups: Sequence[Group], antennas: int, pilot_length: int, noise_variance: float
+        self, groups: Sequence[Group], access_points: Sequence[tuple[int, float]], pilot_length: int
     ) -> None: ...
     def replace(
-        self, groups: Sequence[Group], antennas: int, pilot_length: int, noise_variance: float, /
+        self,
+        groups: Sequence[Group],
+        access_points: Sequence[tuple[int, float]],
+        pilot_length: int,
+        /,
     ) -> Model: ...
-    def factor(self, group: int, /) -> NDArray[np.complex128]: ...
+    def factor(self, group: int, device: int = 0) -> NDArray[np.complex128]: ...

@@ -29,8 +29,8 @@ def known(table: str) -> tuple[str, ...]:
         return tuple(inspect.signature(Receiver).parameters)[2:]
     return {
         "": (
-            *("format", "antennas", "pilot_length", "noise_variance", "gain_offset_db"),
-            *("pilots", "pilot_seed", *_TABLES, "receivers", "sweep"),
+            *("format", "antennas", "access_points", "pilot_length", "noise_variance"),
+            *("gain_offset_db", "pilots", "pilot_seed", *_TABLES, "receivers", "sweep"),
         ),
         "groups": ("name", "devices", "activity", *GAINS, "covariance", "channels"),
         "link": tuple(field.name for field in fields(Link)),

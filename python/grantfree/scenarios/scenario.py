@@ -108,7 +108,7 @@ class Scenario:
                 with _arguments.about(f"groups[{index}]"):
                     groups.append(self._group(index, devices, antennas, pilot_length))
             noise = link.noise_variance if link else document.get("noise_variance", 1.0)
-            return Model(groups, antennas, pilot_length, noise)
+            return Model(groups, antennas, pilot_length, noise, document.get("access_points", 1))
 
     @cached_property
     def link(self) -> Link | None:
@@ -286,4 +286,7 @@ def tables(model: Model) -> keys.Document:
         {key: value for key, value in group._arguments().items() if value is not None}
         for group in model.groups
     ]
-    return model._arguments() | {"groups": groups}
+    document = model._arguments() | {"groups": groups}
+    if model.points == 1:
+        del document["access_points"]
+    return document
