@@ -3,6 +3,9 @@
 On a linear array, a wave from azimuth θ (0 is broadside) reaches antenna m with the phase
 2π m spacing sin θ. `spacing` is in wavelengths. Those phases run down the first column, so code
 that puts them in the first row, as MATLAB's toeplitz(firstRow) does, has the mirrored azimuth.
+
+The four models of a linear array also take an azimuth or a spread for each device, and then give
+(devices, antennas, antennas).
 """
 
 from collections.abc import Callable
@@ -23,7 +26,7 @@ _PLANAR_APERTURE = 256
 
 
 def one_ring(
-    antennas: int, azimuth_deg: float, half_width_deg: float, spacing: float = 0.5
+    antennas: int, azimuth_deg: ArrayLike, half_width_deg: ArrayLike, spacing: float = 0.5
 ) -> Covariance:
     """Arrivals uniform over the azimuth plus or minus the half-width.
 
@@ -31,30 +34,33 @@ def one_ring(
     spreads. MATLAB code that builds toeplitz(firstRow) from the phases exp(+2πi m spacing sin θ)
     gets the complex conjugate, which is the covariance of `-azimuth_deg` here.
     """
-    return _linear(antennas, azimuth_deg, spacing, _uniform(half_width_deg))
+    return _linear(antennas, azimuth_deg, spacing, _uniform, half_width_deg=half_width_deg)
 
 
 def gaussian(
-    antennas: int, azimuth_deg: float, spread_deg: float, spacing: float = 0.5
+    antennas: int, azimuth_deg: ArrayLike, spread_deg: ArrayLike, spacing: float = 0.5
 ) -> Covariance:
     """Local scattering with Gaussian angles of standard deviation `spread_deg`."""
-    spread = _radians("spread_deg", spread_deg, 0, 360)
-    return _linear(antennas, azimuth_deg, spacing, lambda n: np.exp(-((n * spread) ** 2) / 2))
+    return _linear(antennas, azimuth_deg, spacing, _normal, spread_deg=spread_deg)
 
 
 def laplacian(
-    antennas: int, azimuth_deg: float, spread_deg: float, spacing: float = 0.5
+    antennas: int, azimuth_deg: ArrayLike, spread_deg: ArrayLike, spacing: float = 0.5
 ) -> Covariance:
     """Local scattering with Laplacian angles of standard deviation `spread_deg`."""
-    spread = _radians("spread_deg", spread_deg, 0, 360)
-    return _linear(antennas, azimuth_deg, spacing, lambda n: 1 / (1 + (n * spread) ** 2 / 2))
+    return _linear(antennas, azimuth_deg, spacing, _laplace, spread_deg=spread_deg)
 
 
-def exponential(antennas: int, correlation: float, azimuth_deg: float = 0.0) -> Covariance:
+def exponential(antennas: int, correlation: ArrayLike, azimuth_deg: ArrayLike = 0.0) -> Covariance:
     """Entries of modulus correlation^|m - n|, with the phases of a half-wavelength array."""
-    phase = np.pi * np.sin(_radians("azimuth_deg", azimuth_deg, -360, 360))
-    step = _arguments.within("correlation", correlation, 0, 1) * np.exp(1j * phase)
-    return _toeplitz(step ** np.arange(_antennas(antennas)))
+    antennas = _antennas(antennas)
+
+    def lags(modulus: float, azimuth: float) -> NDArray[Any]:
+        phase = np.pi * np.sin(_radians("azimuth_deg", azimuth, -360, 360))
+        step = _arguments.within("correlation", modulus, 0, 1) * np.exp(1j * phase)
+        return np.asarray(step ** np.arange(antennas))
+
+    return _per_device(antennas, lags, correlation=correlation, azimuth_deg=azimuth_deg)
 
 
 def planar(
@@ -182,10 +188,46 @@ def _uniform(half_width_deg: float) -> _Characteristic:
     return lambda n: np.sinc(n * width / np.pi)
 
 
-def _linear(antennas: int, azimuth_deg: float, spacing: float, law: _Characteristic) -> Covariance:
+def _normal(spread_deg: float) -> _Characteristic:
+    spread = _radians("spread_deg", spread_deg, 0, 360)
+    return lambda n: np.exp(-((n * spread) ** 2) / 2)
+
+
+def _laplace(spread_deg: float) -> _Characteristic:
+    spread = _radians("spread_deg", spread_deg, 0, 360)
+    return lambda n: 1 / (1 + (n * spread) ** 2 / 2)
+
+
+def _linear(
+    antennas: int,
+    azimuth_deg: ArrayLike,
+    spacing: float,
+    law: Callable[[float], _Characteristic],
+    **width: ArrayLike,
+) -> Covariance:
+    """`width` is the argument of `law`, under its public name."""
     antennas = _antennas(antennas)
     step = _phase_step(spacing, _LINEAR_APERTURE / antennas)
-    return _toeplitz(_lags(antennas, _radians("azimuth_deg", azimuth_deg, -360, 360), step, law))
+
+    def lags(azimuth: float, spread: float) -> NDArray[Any]:
+        return _lags(antennas, _radians("azimuth_deg", azimuth, -360, 360), step, law(spread))
+
+    return _per_device(antennas, lags, azimuth_deg=azimuth_deg, **width)
+
+
+def _per_device(antennas: int, lags: Callable[..., NDArray[Any]], **values: Any) -> Covariance:
+    """The covariance of `lags(*values)`, or one for each device if any value is a vector."""
+    arrays = {name: _arguments.real_array(name, value).squeeze() for name, value in values.items()}
+    devices = max(array.size for array in arrays.values())
+    for name, array in arrays.items():
+        if array.shape not in [(), (devices or 1,)]:
+            raise ValueError(
+                f"{name} has shape {array.shape}; expected one number, or one for each device"
+            )
+    if devices == 1:
+        return _toeplitz(lags(*values.values()))
+    _arguments.check_elements("covariances", devices, antennas, antennas)
+    return np.array([_toeplitz(lags(*own)) for own in np.broadcast(*arrays.values())])
 
 
 def _lags(antennas: int, azimuth: float, step: float, law: _Characteristic) -> NDArray[Any]:

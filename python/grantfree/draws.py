@@ -105,13 +105,16 @@ class Traffic:
         self._channel_amplitude = channel_gain**0.5
         sizes = [group.devices for group in model.groups]
         self._group = np.repeat(np.arange(len(sizes)), sizes)
-        self._activity = np.array([group.activity for group in model.groups])[self._group]
-        self._amplitude = np.sqrt(model.gain)
+        self._activity, self._gain = model.activity, model.gain.reshape(model.devices, -1)
+        self._point = np.repeat(np.arange(model.points), model.point_antennas)
         self._factors = {
             index: model._native.factor(index).T
             for index, group in enumerate(model.groups)
-            if group.covariance is not None
+            if group.covariance is not None and group.covariance.ndim == 2
         }
+        own = [g.covariance is not None and g.covariance.ndim == 3 for g in model.groups]
+        self._has_own_factor = np.array(own)[self._group]
+        self._first = [part.start for part in model.slices]
         self._mask = self._counts = None
         if is_mask(model, active):
             self._mask = self._checked_mask(active, mask_slots)
@@ -140,7 +143,10 @@ class Traffic:
         signal = np.zeros((*used.shape, model.antennas), complex)
         columns[used], signal[used] = device, channels
         shape = (slots, model.pilot_length, model.antennas)
-        received = complex_normal(rng, shape, model.noise_variance)
+        if isinstance(model.noise_variance, float):
+            received = complex_normal(rng, shape, model.noise_variance)
+        else:
+            received = complex_normal(rng, shape) * np.sqrt(model.noise_variance)[self._point]
         step = max(_GATHERED_SYMBOLS // max(used.shape[1] * model.pilot_length, 1), 1)
         for part in (slice(first, first + step) for first in range(0, slots, step)):
             received[part] += pilots.T[columns[part]].transpose(0, 2, 1) @ signal[part]
@@ -193,6 +199,11 @@ class Traffic:
             rows = np.flatnonzero(group == index)
             channels[rows] = complex_normal(rng, (len(rows), len(factor))) @ factor
             isotropic[rows] = False
+        for row in np.flatnonzero(self._has_own_factor[device]):
+            factor = self.model._native.factor(group[row], device[row] - self._first[group[row]])
+            channels[row] = factor @ complex_normal(rng, factor.shape[1:])
+            isotropic[row] = False
         channels[isotropic] = complex_normal(rng, (int(isotropic.sum()), self.model.antennas))
-        channels *= self._amplitude[device, None]
+        amplitude = np.sqrt(self._gain[device])
+        channels *= amplitude if amplitude.shape[1] == 1 else amplitude[:, self._point]
         return channels

@@ -173,7 +173,7 @@ class Model(_Value):
             if not isinstance(group, Group):
                 raise ValueError(f"groups holds a {type(group).__name__}; expected Group objects")
         antennas = _arguments.count("antennas", antennas, _core.MAX_ANTENNAS)
-        counts = _antenna_counts(antennas, access_points)
+        counts = antenna_counts(antennas, access_points)
         noise = _scalar_or_vector("noise_variance", noise_variance, "access_points")
         noises = [noise] * len(counts) if isinstance(noise, float) else noise.tolist()
         if len(noises) != len(counts):
@@ -209,7 +209,7 @@ class Model(_Value):
     @property
     def point_antennas(self) -> NDArray[np.int64]:
         """The number of antennas of every access point, (access_points,)."""
-        return np.array(_antenna_counts(self.antennas, self.access_points))
+        return np.array(antenna_counts(self.antennas, self.access_points))
 
     @property
     def activity(self) -> NDArray[np.float64]:
@@ -303,7 +303,8 @@ def _covariance(value: ArrayLike, devices: int) -> NDArray[np.complex128]:
     return array[0] if array.shape[:-2] == (1,) else array
 
 
-def _antenna_counts(antennas: int, access_points: Any) -> list[int]:
+def antenna_counts(antennas: int, access_points: Any) -> list[int]:
+    """The antennas of each access point, from their number or from those counts."""
     if type(access_points) is int or _arguments.numeric("access_points", access_points).ndim == 0:
         points = _arguments.count("access_points", access_points, _core.MAX_ANTENNAS)
         if antennas % points:

@@ -34,9 +34,20 @@ def state_evolution(
 
 def llr(found: Detection, active: ArrayLike | None = None, *, ax: Axes | None = None) -> Axes:
     """Each device's log-likelihood ratio in one slot; the true `active` marks the errors."""
+    kinds = outcomes(found, active)
+    ax = style.axes(ax, "Device", "Log-likelihood ratio (nats)")
+    for devices, look in kinds:
+        ax.plot(devices, found.llr[devices], **look)
+    ax.set_yscale("symlog", linthresh=10)
+    ax.yaxis.set_major_locator(SymmetricalLogLocator(base=10, linthresh=10, subs=(1, 3)))
+    ax.yaxis.set_major_formatter("{x:g}")
+    return style.legend_below(ax, ax.get_legend_handles_labels()[0])
+
+
+def outcomes(found: Detection, active: ArrayLike | None) -> list[tuple[Any, dict[str, Any]]]:
+    """The devices with each outcome in one slot, and how to draw and label them."""
     if found.llr.ndim != 1:
         raise ValueError(f"found holds {len(found.llr)} slots; expected one")
-    ax = style.axes(ax, "Device", "Log-likelihood ratio (nats)")
     decided = found.active
     kinds = {"declared silent": ~decided, "declared active": decided}
     if active is not None:
@@ -46,10 +57,8 @@ def llr(found: Detection, active: ArrayLike | None = None, *, ax: Axes | None = 
         kinds = {"silent": ~decided & ~truth, "detected": decided & truth}
         kinds |= {"missed": ~decided & truth, "false alarm": decided & ~truth}
     looks = [(".", "0.65", 3), ("o", style.colour(0), 4), ("v", style.colour(1), 7), ("x", "k", 7)]
+    drawn = []
     for (name, chosen), (marker, shade, size) in zip(kinds.items(), looks, strict=False):
-        devices, label = np.flatnonzero(chosen), f"{name} ({chosen.sum()})"
-        ax.plot(devices, found.llr[devices], marker, color=shade, markersize=size, label=label)
-    ax.set_yscale("symlog", linthresh=10)
-    ax.yaxis.set_major_locator(SymmetricalLogLocator(base=10, linthresh=10, subs=(1, 3)))
-    ax.yaxis.set_major_formatter("{x:g}")
-    return style.legend_below(ax, ax.get_legend_handles_labels()[0])
+        look = {"marker": marker, "color": shade, "markersize": size, "linestyle": "none"}
+        drawn.append((np.flatnonzero(chosen), look | {"label": f"{name} ({chosen.sum()})"}))
+    return drawn

@@ -89,14 +89,18 @@ def phase_diagram(
 
 def spectra(model: Model, *, ax: Axes | None = None) -> Axes:
     """Each group's mean received power in each DFT beam of a linear array, to show overlaps."""
+    if model.points > 1:
+        raise ValueError(f"model has {model.points} access_points; expected one array, with beams")
     ax = style.axes(ax, "Sine of the azimuth (half-wavelength array)", "SNR in the beam (dB)")
     sines = np.fft.fftshift(np.fft.fftfreq(model.antennas, 0.5))
     peaks = []
     for index, (name, group) in enumerate(zip(model.names, model.groups, strict=True)):
         power = np.ones(model.antennas)
         if group.covariance is not None:
-            power = (abs(np.fft.fft(model._native.factor(index), axis=0)) ** 2).sum(1) / len(sines)
-        snr = np.fft.fftshift(power) * np.mean(group.gain) / model.noise_variance
+            by_row = np.fft.fft(group.covariance, axis=-2)
+            power = np.diagonal(np.fft.ifft(by_row, axis=-1), axis1=-2, axis2=-1).real
+        mean = np.mean(np.reshape(group.gain, (-1, 1)) * power, axis=0)
+        snr = np.fft.fftshift(mean) / model.noise_variance
         snr_db = decibels(np.maximum(snr, 1e-30))
         ax.plot(sines, snr_db, drawstyle="steps-mid", label=f"group {name}", **style.line(index))
         peaks.append(snr_db.max())

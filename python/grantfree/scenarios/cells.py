@@ -1,4 +1,4 @@
-"""Ready-made cells. Gains and noise are in milliwatts."""
+"""Ready-made cells and networks. Gains and noise are in milliwatts."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _arguments, _axes, _core, covariance
-from ..model import Group, Model
+from .._random import generator
+from ..model import Group, Model, antenna_counts
 from . import keys
+from .layouts import Layout
 from .link import Link
-from .scenario import Scenario, shared_covariance
+from .scenario import Scenario, mean_powers, shared_covariance
 
 _DISTANCES_KM = (0.15, 0.3, 0.5, 0.7, 0.95)
 
@@ -73,6 +75,36 @@ def correlated_cell(
     return _cell(groups, antennas, pilot_length, link)
 
 
+def network(
+    layout: Layout,
+    *,
+    antennas: ArrayLike,
+    pilot_length: int,
+    activity: ArrayLike = 0.1,
+    **link: Any,
+) -> Model:
+    """Rayleigh fading between the devices and the access points of a `layout`.
+
+    `antennas` is the total, which the points share evenly, or a count for each point. `activity` is
+    one value or one per device. Other keywords, such as `shadowing_db` and `target_snr_db`, are
+    those of `Link`.
+    """
+    if not isinstance(layout, Layout):
+        raise ValueError(f"layout is a {type(layout).__name__}; expected a Layout")
+    budget, points = keys.call(Link, link), len(layout.points_km)
+    counts = _arguments.real_array("antennas", antennas).squeeze()
+    if counts.shape not in [(), (points,)]:
+        raise ValueError(
+            f"antennas has shape {counts.shape}; expected the total, or a count for each of "
+            f"{points} access points"
+        )
+    length = _arguments.count("pilot_length", pilot_length, _core.MAX_PILOT_LENGTH)
+    gain = budget.gains(layout.distance_km(), length, generator(budget.seed, "placement", 0))
+    group, shares = Group(len(gain), activity, gain), counts if counts.ndim else points
+    total = _arguments.count("antennas", counts.sum(), _core.MAX_ANTENNAS)
+    return Model(group, total, length, budget.noise_variance, shares)
+
+
 class GroupedChannels(NamedTuple):
     """Device n of `model` and of `channels` is the caller's device `order[n]`."""
 
@@ -84,11 +116,12 @@ class GroupedChannels(NamedTuple):
 def from_channels(
     channels: ArrayLike,
     *,
-    activity: float,
+    activity: ArrayLike,
     pilot_length: int,
     axes: _axes.Axes | None = None,
     groups: ArrayLike = 1,
-    noise_variance: float | None = None,
+    access_points: ArrayLike = 1,
+    noise_variance: ArrayLike | None = None,
     median_snr_db: float | None = None,
     shrinkage: float = 0.0,
 ) -> GroupedChannels:
@@ -97,7 +130,8 @@ def from_channels(
     `channels` is (N, M), or has the `axes` that you name, such as "antennas, devices, snapshots".
     They come back as (N, M) or (snapshots, N, M). `groups` is a label per device, or a number of
     groups to find by subspace. Give the noise as `noise_variance`, or as `median_snr_db` over the
-    devices whose channel is not zero.
+    devices whose channel is not zero. With several `access_points`, as in `Model`, a device gets a
+    gain at each and no covariance, and its SNR is that of its best point.
     """
     if (noise_variance is None) == (median_snr_db is None):
         raise ValueError("expected one of noise_variance and median_snr_db")
@@ -112,23 +146,36 @@ def from_channels(
     if not samples.any():
         raise ValueError("channels are all zero; expected at least one that is not")
     _, devices, antennas = samples.shape
-    labels = np.squeeze(groups)
-    if labels.ndim == 0:
+    points, labels = antenna_counts(antennas, access_points), np.squeeze(groups)
+    if labels.ndim == 0 and len(points) > 1:
+        if labels != 1:
+            raise ValueError(
+                f"groups is {groups}, but several access_points have no common subspaces to find; "
+                "expected 1, or a label for each device"
+            )
+        labels = np.zeros(devices, int)
+    elif labels.ndim == 0:
         labels = covariance.group_by_subspace(samples, labels.item())
     _arguments.check_shape("groups", (labels.size,), devices=devices)
     order = np.argsort(labels.ravel(), kind="stable")
     names, starts = np.unique(labels.ravel()[order], return_index=True)
     samples = samples[:, order]
-    gain = (abs(samples) ** 2).mean(axis=(0, 2))
+    gain = mean_powers(samples, points)
     if noise_variance is None:
-        snr_db = _arguments.within("median_snr_db", median_snr_db, -200, 200)
-        noise_variance = np.median(gain[gain > 0]) / 10 ** (snr_db / 10)
-    parts = zip(names, np.split(gain, starts[1:]), np.split(samples, starts[1:], 1), strict=True)
-    built = [
-        Group(len(gains), activity, gains, shared_covariance(members, shrinkage), name)
-        for name, gains, members in parts
-    ]
-    model = Model(built, antennas, pilot_length, noise_variance)
+        snr_db, best = (
+            _arguments.within("median_snr_db", median_snr_db, -200, 200),
+            gain.max(axis=1),
+        )
+        noise_variance = np.median(best[best > 0]) / 10 ** (snr_db / 10)
+    chances = _arguments.real_array("activity", activity).ravel()
+    if len(chances) != 1:
+        _arguments.check_shape("activity", chances.shape, devices=devices)
+    built = []
+    for name, part in zip(names, map(slice, starts, [*starts[1:], devices]), strict=True):
+        shape = shared_covariance(samples[:, part], shrinkage) if len(points) == 1 else None
+        own = chances if len(chances) == 1 else chances[order[part]]
+        built.append(Group(len(gain[part]), own, gain[part], shape, name))
+    model = Model(built, antennas, pilot_length, noise_variance, points)
     return GroupedChannels(model, samples.reshape(np.shape(channels)), order)
 
 

@@ -14,8 +14,14 @@ from .link import Link
 
 FORMAT = 1
 GAINS = ("gain", "gain_db", "distance_km", "ring_km")
-_ALTERNATIVES = (GAINS, ("power_dbm", "symbol_power_dbm"), ("threshold", "false_alarm"))
-_SWITCHES = {"redraw_pilots", "predict", "per_group", "learn", "known_gains", "screening"}
+_ALTERNATIVES = (
+    GAINS,
+    ("power_dbm", "symbol_power_dbm"),
+    ("threshold", "false_alarm"),
+    ("power_control", "target_snr_db"),
+    ("side_km", "spacing_km"),
+)
+_SWITCHES = {"redraw_pilots", "predict", "per_group", "learn", "known_gains", "screening", "wrap"}
 
 Document = dict[str, Any]
 
@@ -34,6 +40,10 @@ def known(table: str) -> tuple[str, ...]:
         ),
         "groups": ("name", "devices", "activity", *GAINS, "covariance", "channels"),
         "link": tuple(field.name for field in fields(Link)),
+        "area": (
+            *("placement", "side_km", "spacing_km", "wrap", "height_km"),
+            *("points_km", "devices_km"),
+        ),
         "simulation": (
             *("trials", "errors", "seconds", "seed"),
             *("active", "channels", "redraw_pilots", "predict"),
@@ -42,7 +52,7 @@ def known(table: str) -> tuple[str, ...]:
 
 
 # In the order in which a bare name is looked up: `seed` and `channels` are the simulation's.
-_TABLES = ("simulation", "link", "groups", "receiver")
+_TABLES = ("simulation", "link", "area", "groups", "receiver")
 
 
 def check(document: Mapping[str, Any], toml: bool = False) -> None:
@@ -50,7 +60,7 @@ def check(document: Mapping[str, Any], toml: bool = False) -> None:
     if (version := _arguments.count("format", document.get("format", FORMAT))) != FORMAT:
         raise ValueError(f"format is {version!r}; this version of grantfree reads format {FORMAT}")
     check_table("", document, toml)
-    for name in ("link", "receiver", "simulation"):
+    for name in ("link", "area", "receiver", "simulation"):
         with _arguments.about(name):
             check_table(name, document.get(name, {}), toml)
     with _arguments.about("sweep"):

@@ -16,6 +16,7 @@ _RANGES = {
     "loss_per_decade_db": (0, 100),
     "shadowing_db": (0, 50),
     "power_control": (0, 1),
+    "target_snr_db": (-_DB, _DB),
     "edge_km": (1e-6, 1e6),
     "noise_dbm_per_hz": (-_DB, 0),
     "noise_figure_db": (0, 100),
@@ -28,24 +29,28 @@ class Link:
     """The path loss and noise default to those of Jiang, Wang and Poor.
 
     Give the power either as `power_dbm`, for the whole unit-norm pilot (23 by default), or as
-    `symbol_power_dbm`, which is pilot_length times more energy.
+    `symbol_power_dbm`, which is pilot_length times more energy. Power control aims at a device's
+    best access point, and never exceeds that power.
     """
 
     power_dbm: float | None = None
     symbol_power_dbm: float | None = None
     loss_at_1km_db: float = 128.1
     loss_per_decade_db: float = 36.7
-    shadowing_db: float = 0.0  # Standard deviation, independent between devices.
+    shadowing_db: float = 0.0  # Standard deviation, independent between links.
     power_control: float = 0.0  # A device gives up this share of its dB over one at `edge_km`.
     edge_km: float = 1.0
     noise_dbm_per_hz: float = -169.0
     noise_figure_db: float = 0.0
     bandwidth_hz: float = 1e6
     seed: int = 0  # Of positions and shadowing.
+    target_snr_db: float | None = None  # Of a symbol at one antenna, in place of `power_control`.
 
     def __post_init__(self) -> None:
         if self.power_dbm is not None and self.symbol_power_dbm is not None:
             raise ValueError("both power_dbm and symbol_power_dbm are given; expected one")
+        if self.power_control and self.target_snr_db is not None:
+            raise ValueError("both power_control and target_snr_db are given; expected one")
         for name, (least, most) in _RANGES.items():
             if (value := getattr(self, name)) is not None:
                 vars(self)[name] = _arguments.within(name, value, least, most)
@@ -63,15 +68,28 @@ class Link:
             raise ValueError(f"distance_km has shape {distance.shape}; expected 1 or {devices}")
         for extreme in (distance.min(), distance.max()):
             _arguments.within("distance_km", extreme, *_RANGES["edge_km"])
-        loss_db = self._loss_db(distance)
         if self.shadowing_db:
-            loss_db = loss_db + rng.normal(0, self.shadowing_db, devices)
-        back_off_db = self.power_control * np.maximum(self._loss_db(self.edge_km) - loss_db, 0)
+            distance = np.broadcast_to(distance, devices)
+        return self.gains(distance[..., None], pilot_length, rng)[..., 0]
+
+    def gains(
+        self, distance_km: NDArray[np.float64], pilot_length: int, rng: "np.random.Generator"
+    ) -> NDArray[np.float64]:
+        """The same for distances (devices, access_points)."""
+        loss_db = self._loss_db(distance_km)
+        if self.shadowing_db:
+            loss_db += rng.normal(0, self.shadowing_db, loss_db.shape)
+        least_loss_db = loss_db.min(axis=-1, keepdims=True)
         if self.symbol_power_dbm is not None:
             power_dbm = self.symbol_power_dbm + 10 * np.log10(pilot_length)
         else:
             power_dbm = 23.0 if self.power_dbm is None else self.power_dbm
-        return np.asarray(10 ** ((power_dbm - back_off_db - loss_db) / 10))
+        if self.target_snr_db is None:
+            advantage_db = self.power_control * (self._loss_db(self.edge_km) - least_loss_db)
+        else:
+            wanted_dbm = self.target_snr_db + 10 * np.log10(self.noise_variance * pilot_length)
+            advantage_db = power_dbm - least_loss_db - wanted_dbm
+        return np.asarray(10 ** ((power_dbm - np.maximum(advantage_db, 0) - loss_db) / 10))
 
     def _loss_db(self, distance_km: Any) -> Any:
         return self.loss_at_1km_db + self.loss_per_decade_db * np.log10(distance_km)

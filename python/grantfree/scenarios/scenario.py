@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from functools import cached_property
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +14,17 @@ from numpy.typing import NDArray
 from .. import _arguments, _axes, _core, covariance, files, pilots
 from .._random import generator
 from ..files.paths import open_input
-from ..model import Group, Model
+from ..model import Group, Model, antenna_counts
 from . import keys
+from .layouts import Layout, layout
 from .link import Link, ring
 
 MAX_FILE_BYTES = 20_000_000
 
+_SUFFIX = re.compile(r"\.([a-zA-Z]{2}|[hH]5)")
 _LIMITS = {"antennas": _core.MAX_ANTENNAS, "pilot_length": _core.MAX_PILOT_LENGTH}
+_COORDINATES = {"devices_km": "devices", "points_km": "access_points"}
+_PER_DEVICE = ("azimuth_deg", "half_width_deg", "spread_deg", "correlation")
 _COVARIANCES: dict[str, Any] = {
     "one_ring": covariance.one_ring,
     "gaussian": covariance.gaussian,
@@ -103,17 +108,37 @@ class Scenario:
         document = self.document
         with _arguments.about(self.path):
             antennas, pilot_length, sizes = self._sizes()
-            link, groups = self.link, []
-            for index, devices in enumerate(sizes):
+            link, placed, groups = self.link, self.layout, []
+            points = antenna_counts(antennas, self._numbers(document, "access_points", 1))
+            for index, (first, end) in enumerate(pairwise([0, *accumulate(sizes)])):
+                distance = placed.distance_km(slice(first, end)) if placed else None
                 with _arguments.about(f"groups[{index}]"):
-                    groups.append(self._group(index, devices, antennas, pilot_length))
-            noise = link.noise_variance if link else document.get("noise_variance", 1.0)
-            return Model(groups, antennas, pilot_length, noise, document.get("access_points", 1))
+                    groups.append(self._group(index, end - first, points, pilot_length, distance))
+            noise = link.noise_variance if link else self._numbers(document, "noise_variance", 1.0)
+            return Model(groups, antennas, pilot_length, noise, points)
+
+    @cached_property
+    def layout(self) -> Layout | None:
+        """Where the points and the devices stand, if there is an [area]."""
+        if "area" not in self.document:
+            return None
+        antennas, _, sizes = self._sizes()
+        points = antenna_counts(antennas, self._numbers(self.document, "access_points", 1))
+        table, seed = dict(self.document["area"]), self.document.get("link", {}).get("seed", 0)
+        with _arguments.about("area"):
+            places: list[Any] = [sum(sizes), len(points)]
+            for at, (key, name) in enumerate(_COORDINATES.items()):
+                if key in table:
+                    own = self.array(key, table.pop(key))
+                    _arguments.check_shape(key, own.shape, **{name: places[at], "coordinates": 2})
+                    places[at] = own
+            return layout(*places, **table, seed=seed)
 
     @cached_property
     def link(self) -> Link | None:
-        """The link budget, if the groups are placed by distance."""
-        placed = ["distance_km" in g or "ring_km" in g for g in self.document["groups"]]
+        """The link budget, if the groups are placed by distance or in an area."""
+        area = "area" in self.document
+        placed = [area or "distance_km" in g or "ring_km" in g for g in self.document["groups"]]
         if not any(placed) and not self.document.get("link"):
             return None
         if not all(placed):
@@ -191,7 +216,7 @@ class Scenario:
                 return _axes.arrange(key, array, axes)
             return array.swapaxes(-1, -2) if transpose and array.ndim > 1 else array
 
-        if isinstance(value, str) and not re.search(r"\.([a-zA-Z]{2}|[hH]5)", value):
+        if isinstance(value, str) and not _SUFFIX.search(value):
             hint = _arguments.number_hint(value)
             raise ValueError(f"{key} is {value!r}; expected a file name or numbers{hint}")
         if isinstance(value, str | os.PathLike):
@@ -208,6 +233,12 @@ class Scenario:
     def _offset(self) -> float:
         offset_db = self.document.get("gain_offset_db", 0)
         return 10 ** (_arguments.within("gain_offset_db", offset_db, -500, 500) / 10)
+
+    def _numbers(self, table: Mapping[str, Any], key: str, default: Any = None) -> Any:
+        """A value as it is written, or the array in the file that it names."""
+        value = keys.required(table, key) if default is None else table.get(key, default)
+        names_file = isinstance(value, str) and _SUFFIX.search(value)
+        return self.array(key, value) if names_file or isinstance(value, Mapping | Path) else value
 
     def _samples(self, value: Any) -> NDArray[Any]:
         return _arguments.snapshots("channels", self.array("channels", value))
@@ -228,13 +259,21 @@ class Scenario:
         _arguments.check_elements("the groups' covariance", correlated, antennas, antennas)
         return antennas, pilot_length, sizes
 
-    def _group(self, index: int, devices: int, antennas: int, pilot_length: int) -> Group:
-        table = self.document["groups"][index]
+    def _group(
+        self, index: int, devices: int, points: list[int], pilot_length: int, distance_km: Any
+    ) -> Group:
+        """`points` has the antennas of each, and `distance_km` comes from an [area], if any."""
+        table, antennas = self.document["groups"][index], sum(points)
         given = [key for key in keys.GAINS if key in table]
-        if len(given) > 1 or not (given or "channels" in table):
+        if distance_km is not None:
+            if given:
+                raise ValueError(f"has {given[0]}; expected none, since the [area] sets the gains")
+        elif len(given) > 1 or not (given or "channels" in table):
             raise ValueError(
                 f"has {' and '.join(given) or 'no gain'}; expected one of {', '.join(keys.GAINS)}"
             )
+        elif self.link and len(points) > 1:
+            raise ValueError(f"has {given[0]}, but there are several access_points; give an [area]")
         shape = self._covariance(table["covariance"], antennas) if "covariance" in table else None
         if "channels" in table:
             samples = self._samples(table["channels"])
@@ -243,8 +282,12 @@ class Scenario:
                 _arguments.check_shape("channels", written, devices=devices, antennas=antennas)
             except ValueError as error:
                 raise ValueError(f"{error}; for another order, give the file's axes") from None
-            gain = (abs(samples) ** 2).mean(axis=(0, 2))
-            shape = shape if "covariance" in table else shared_covariance(samples)
+            gain = mean_powers(samples, points)
+            if "covariance" not in table and len(points) == 1:
+                shape = shared_covariance(samples)
+        if self.link and distance_km is not None:
+            rng = generator(self.link.seed, "placement", index)
+            gain = self.link.gains(distance_km, pilot_length, rng)
         for key in given:
             gain = _arguments.real_array(key, _arguments.finite(key, self.array(key, table[key])))
             if key == "gain_db":
@@ -253,7 +296,7 @@ class Scenario:
                 rng = generator(self.link.seed, "placement", index)
                 distance = ring(gain, devices, rng) if key == "ring_km" else gain
                 gain = self.link.gain(distance, devices, pilot_length, rng)
-        activity = keys.required(table, "activity")
+        activity = self._numbers(table, "activity")
         return Group(devices, activity, gain * self._offset, shape, table.get("name", ""))
 
     def _covariance(self, value: Any, antennas: int) -> Any:
@@ -271,8 +314,15 @@ class Scenario:
             if kind == "from_samples":
                 table["channels"] = self.array("channels", keys.required(table, "channels"))
             elif kind != "planar":
+                table |= {key: self._numbers(table, key) for key in _PER_DEVICE if key in table}
                 table["antennas"] = antennas
             return keys.call(_COVARIANCES[kind], table)
+
+
+def mean_powers(samples: NDArray[Any], points: list[int]) -> NDArray[np.float64]:
+    """(devices, access_points), from channels (snapshots, devices, M) and each point's antennas."""
+    parts = np.split(abs(samples) ** 2, np.cumsum(points)[:-1], axis=2)
+    return np.stack([part.mean(axis=(0, 2)) for part in parts], axis=1)
 
 
 def shared_covariance(samples: NDArray[Any], shrinkage: float = 0.0) -> NDArray[Any] | None:

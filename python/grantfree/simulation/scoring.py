@@ -38,7 +38,7 @@ class Scorer:
         self._parts = model.slices
         self._sizes = np.array([group.devices for group in model.groups])
         self._group = np.repeat(np.arange(len(self._sizes)), self._sizes)
-        self._noise_variance = model.noise_variance
+        self._noise_variance = float(np.mean(model.noise_variance))
 
     def __call__(self, batch: Batch, answer: Answer) -> tuple[list[int], NDArray[np.float64]]:
         """One receiver's counters but for the seconds, and its moments."""

@@ -47,7 +47,7 @@ class Settings:
 
     def check_names(self) -> None:
         own = _parameters([self.source or {}, *self.receivers().values()])
-        tables = ("", "simulation", "link", "groups", "receiver")
+        tables = ("", "simulation", "link", "area", "groups", "receiver")
         known = dict.fromkeys([*own, "source", *(key for t in tables for key in keys.known(t))])
         for name in self.unplaced:
             _arguments.choice("parameter", name, known)

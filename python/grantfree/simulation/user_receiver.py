@@ -74,7 +74,7 @@ def _read(returned: Any, model: Model) -> _Found:
     if estimate is not None:
         estimate = shaped("estimate", estimate, devices=model.devices, antennas=model.antennas)
         estimate = estimate.astype(complex, order="C")
-        if not abs(estimate.view(float)).max() < _DIVERGED * model.noise_variance**0.5:
+        if not abs(estimate.view(float)).max() < _DIVERGED * np.max(model.noise_variance) ** 0.5:
             estimate[:], converged = 0, False
     return _Found(active, estimate, scores, probability, bool(converged))
 
