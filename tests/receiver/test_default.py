@@ -1,5 +1,7 @@
 """The default receiver against the named algorithms, in cells where one of them fails."""
 
+import itertools
+
 import numpy as np
 import pytest
 from uplinks import Uplink, exact_probability, nmse_db, rings
@@ -138,3 +140,50 @@ def test_more_rank_one_channels_than_symbols_are_not_passed_off_as_solved(algori
     found = uplink.receiver(algorithm)(received)
     sure = found.probability > 0.999
     assert np.sum(sure & ~active & found.converged[:, None]) <= 0.01 * active.sum()
+
+
+def enumerated(model, pilots, received):
+    """Each device's exact probability of activity, and the exact posterior mean."""
+    supports = np.array(list(itertools.product([0, 1], repeat=model.devices)))
+    powers = supports * model.gain
+    covariances = np.eye(model.pilot_length) + (pilots * powers[:, None]) @ pilots.conj().T
+    scores = np.linalg.solve(covariances, received[None])
+    activity = model.groups[0].activity
+    logs = supports.sum(1) * np.log(activity / (1 - activity))
+    logs -= np.einsum("tm,stm->s", received.conj(), scores).real
+    logs -= model.antennas * np.linalg.slogdet(covariances)[1]
+    weights = np.exp(logs - logs.max())
+    weights /= weights.sum()
+    return weights @ supports, np.einsum("s,sn,snm->nm", weights, powers, pilots.conj().T @ scores)
+
+
+@pytest.mark.parametrize(("length", "antennas"), [(3, 16), (3, 64), (4, 32)])
+def test_short_pilots_and_many_antennas_give_the_exact_posterior(length, antennas):
+    model = gf.Model(gf.Group(11, 0.35, np.geomspace(1, 10, 11)), antennas, length)
+    pilots = gf.pilots.gaussian(length, model.devices, seed=antennas)
+    slots = gf.draw(model, pilots, seed=1, slots=40)
+    exact = [enumerated(model, pilots, received) for received in slots.received]
+    probability, mean = map(np.array, zip(*exact, strict=True))
+    found, ep = (gf.Receiver(model, pilots, name)(slots.received) for name in ("auto", "ep"))
+    distance = np.abs(found.probability - probability).mean()
+    assert distance < 0.02
+    assert distance < np.abs(ep.probability - probability).mean() / 2
+    error, least = (np.sum(abs(x - slots.signal) ** 2) for x in (found.posterior_mean, mean))
+    assert error < 1.02 * least
+
+
+def test_more_active_devices_than_symbols_are_found_better_than_by_covariance_ml():
+    model = gf.Model(gf.Group(600, 0.03, np.geomspace(30, 300, 600)), 128, 12)
+    pilots = gf.pilots.gaussian(12, 600, seed=3)
+    slots = gf.draw(model, pilots, seed=4, slots=40)
+    found, ml = (gf.Receiver(model, pilots, a)(slots.received) for a in ("auto", "covariance_ml"))
+    assert np.sum(found.active != slots.active) < 0.8 * np.sum(ml.active != slots.active)
+
+
+@pytest.mark.parametrize(("devices", "length", "antennas"), [(400, 12, 32), (600, 110, 1)])
+def test_a_low_false_alarm_rate_holds_in_slots_that_fail(devices, length, antennas):
+    model = gf.Model(gf.Group(devices, 0.1 if antennas == 1 else 0.05, 300), antennas, length)
+    pilots = gf.pilots.gaussian(length, devices, seed=0)
+    slots = gf.draw(model, pilots, seed=1, slots=120)
+    found = gf.Receiver(model, pilots, false_alarm=2e-3)(slots.received)
+    assert 1 / 1.6 < found.active[~slots.active].mean() / 2e-3 < 1.6

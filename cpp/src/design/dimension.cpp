@@ -50,6 +50,10 @@ class Search {
     Edge edge = walk(judge(own), options_.large_system ? large_system_pace : finite_pace);
     if (edge.result.meets() && in_doubt(edge.result)) {
       rehearsing_ = true;
+      if (parameter_ == Parameter::antennas) {
+        // More antennas do not lift the caveat, so an array too large to simulate is no answer.
+        richest_ = within(edge.result.value * room_to_rehearse(edge.result.model), 1, richest_);
+      }
       edge.result.rehearse(targets_, options_);
       if (!edge.result.meets()) edge = walk(edge.result, rehearsal_pace);
     }
@@ -67,7 +71,8 @@ class Search {
     const double end = near.meets() ? cheapest_ : richest_;
     for (double stride = pace.stride; near.value != end;) {
       const double value = end > near.value ? near.value * stride : near.value / stride;
-      Trial far = judge(within(whole() && end > near.value ? std::ceil(value) : value, near.value, end));
+      Trial far =
+          judge(within(whole() && end > near.value ? std::ceil(value) : value, near.value, end));
       if (far.meets() != near.meets()) {
         return near.meets() ? bisect(std::move(near), std::move(far), pace)
                             : bisect(std::move(far), std::move(near), pace);
@@ -83,7 +88,8 @@ class Search {
     const bool simulable = options_.estimator == Estimator::amp && !options_.many_antennas &&
                            options_.subspace_energy == 1;
     return options_.confirm && simulable && !trial.prediction.caveat.empty() &&
-           (targets_.missed_detection || targets_.false_alarm) && cheap_to_rehearse(trial.model);
+           (targets_.missed_detection || targets_.false_alarm) &&
+           room_to_rehearse(trial.model) >= 1;
   }
 
   bool whole() const {
@@ -148,8 +154,8 @@ class Search {
       reason << " (" << name << ")";
     }
     reason.precision(whole() || !result.meets() || !options_.large_system ? 4 : 8);
-    reason << " has " << worst.name << " " << worst.value << (worst.simulated ? " in simulation" : "")
-           << " against the target " << worst.target;
+    reason << " has " << worst.name << " " << worst.value
+           << (worst.simulated ? " in simulation" : "") << " against the target " << worst.target;
     if (!result.meets()) reason << "; " << obstacle(result);
     reason << ".";
     return {.feasible = result.meets(),

@@ -14,7 +14,7 @@ using Eigen::ArrayXd;
 /// Errors come in bursts, and fewer slots than this could miss them all.
 constexpr Index fewest_slots = 600;
 /// These, or this much work, take a few seconds.
-constexpr double most_slots = 4000, most_work = 2e9;
+constexpr double most_slots = 4000, most_work = 1.5e9;
 /// A standard error of this share of the target tells a rate of 1.5 times the target from it.
 constexpr double precision = 0.15;
 /// Setting up a receiver costs about as much as a few slots.
@@ -23,15 +23,19 @@ constexpr Index slots_per_pilots = 25;
 double affordable_slots(const Model& model) {
   const double length = model.pilot_length();
   // Correlated groups have a covariance over the pilot symbols for each antenna.
-  const double work = model.devices() * length * model.antennas() * (model.isotropic() ? 1 : length);
-  return std::min(most_slots, most_work / work);
+  const double work =
+      model.devices() * length * model.antennas() * (model.isotropic() ? 1 : length);
+  return most_work / work;
 }
 
 /// For each group, the weighted errors over the weighted chances to err.
 class Rate {
  public:
   Rate(Index groups, double target)
-      : target_(target), errors_(ArrayXd::Zero(groups)), squares_(errors_), chances_(errors_ + 1e-300) {}
+      : target_(target),
+        errors_(ArrayXd::Zero(groups)),
+        squares_(errors_),
+        chances_(errors_ + 1e-300) {}
 
   void add(Index group, double weight, Index errors, Index chances) {
     errors_[group] += weight * errors;
@@ -56,7 +60,7 @@ class Rate {
 
 }  // namespace
 
-bool cheap_to_rehearse(const Model& model) { return affordable_slots(model) >= fewest_slots; }
+double room_to_rehearse(const Model& model) { return affordable_slots(model) / fewest_slots; }
 
 Rehearsal rehearse(const Model& model, const std::vector<Index>& active,
                    const ReceiverOptions& options, double missed_detection, double false_alarm) {
@@ -64,12 +68,13 @@ Rehearsal rehearse(const Model& model, const std::vector<Index>& active,
   Rate misses(groups, missed_detection), alarms(groups, false_alarm);
   Slots slots(model, active);
   Detection found;
-  for (Index done = 0; done < affordable_slots(model); done += slots_per_pilots) {
+  const double most = std::min(most_slots, affordable_slots(model));
+  for (Index done = 0; done < most; done += slots_per_pilots) {
     if (done >= fewest_slots && misses.clear() && alarms.clear()) break;
     slots.draw_pilots();
     Receiver receiver(model, slots.pilots, options);
     for (Index slot = 0; slot < slots_per_pilots; ++slot) {
-      Monitor::poll();
+      Monitor::report((done + slot) / most);
       slots.draw();
       receiver.detect(slots.received, found);
       for (Index g = 0; g < groups; ++g) {

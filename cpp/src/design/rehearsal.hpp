@@ -10,8 +10,8 @@ struct Rehearsal {
   Eigen::ArrayXd missed_detection, false_alarm;
 };
 
-/// Whether enough slots of this model take only a few seconds.
-bool cheap_to_rehearse(const Model& model);
+/// By what factor the model could grow before enough slots took more than a few seconds.
+double room_to_rehearse(const Model& model);
 
 /// Runs a receiver on Gaussian pilots until it is clear how each rate compares with its target. A
 /// rate without a target has a target of 1. The random numbers are the same in every call.

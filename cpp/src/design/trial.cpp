@@ -29,15 +29,19 @@ Trial::Trial(double value, Model varied, const Targets& targets, const Predictio
 }
 
 void Trial::rehearse(const Targets& targets, const PredictionOptions& options) {
+  // Thresholds that aim at the false-alarm target land on either side of it.
+  constexpr double aiming_error = 1.25;
   const double missed = targets.missed_detection.value_or(1);
-  // Where the rate sets the thresholds, no other resource changes it.
-  const double alarm = targets.missed_detection ? 1 : targets.false_alarm.value_or(1);
+  const double alarm =
+      targets.false_alarm ? *targets.false_alarm * (missed < 1 ? aiming_error : 1) : 1;
   const auto run = [&](ReceiverOptions receiver) {
     receiver.per_group = options.per_group;
     const Rehearsal rates = grantfree::rehearse(model, options.active, receiver, missed, alarm);
     for (Index g = 0; g < thresholds.size(); ++g) {
-      if (missed < 1) compare({g, "missed_detection", rates.missed_detection[g], missed, true});
-      if (alarm < 1) compare({g, "false_alarm", rates.false_alarm[g], alarm, true});
+      if (targets.missed_detection)
+        compare({g, "missed_detection", rates.missed_detection[g], missed, true});
+      if (rates.false_alarm[g] > alarm)
+        compare({g, "false_alarm", rates.false_alarm[g], targets.false_alarm.value_or(1), true});
     }
   };
   ReceiverOptions by_rate, by_threshold;

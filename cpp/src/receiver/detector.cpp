@@ -87,8 +87,8 @@ const Prior& Detector::infer(const Slot& slot, const Budget& budget) {
   const bool mismatch =
       (!asked && &prior != &stated_) || (telling(outcome, effort) && contradicts(prior));
   const Prior& tested = selector_.fitted() ? *selector_.fitted() : prior;
-  if (posterior_.tested_llr.size() > 0) selector_.calibrate(slot, tested, budget, posterior_);
   review_.apply(slot, tested, budget, posterior_);
+  if (posterior_.tested_llr.size() > 0) selector_.calibrate(slot, tested, budget, posterior_);
   report_ = {.status = outcome.status,
              .converged = outcome.status == Status::converged,
              .algorithm = outcome.algorithm,

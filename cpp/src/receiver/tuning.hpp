@@ -144,6 +144,22 @@ inline constexpr int look_period = 3;
 inline constexpr double detectable = 3;
 }  // namespace covariance_ml
 
+namespace sampler {
+/// With longer pilots, or no more antennas than symbols, it finds nothing that EP has missed.
+inline constexpr Index longest_pilots = 20;
+/// Rank-one updates in double precision keep three digits of a ratio up to this dynamic range.
+inline constexpr double widest_range = 1e9;
+/// A result that expects fewer wrong decisions than this has none to mend.
+inline constexpr double least_doubt = 0.01;
+/// Twice as many sweeps save only another 4 % of the errors.
+inline constexpr int warming_sweeps = 8, counted_sweeps = 16;
+/// More antennas than these raise barriers between supports that fit equally well. The warming
+/// sweeps start with the likelihood halfway down to theirs, on a log scale.
+inline constexpr double fluid_antennas = 16;
+/// A device this many nats behind the best for a place changes no probability that matters.
+inline constexpr double negligible_odds = -20;
+}  // namespace sampler
+
 /// Costs in complex multiplications at the processor's peak, to within a factor of two.
 namespace work {
 /// Denoising a device, apart from its products.
@@ -222,10 +238,6 @@ namespace merging {
 inline constexpr double settled_bonus = 5, exact_bonus = 15;
 /// The evidence is only an estimate, good to about so many nats.
 inline constexpr double temperature = 3, layered_temperature = 4;
-/// With this many antennas per symbol, EP gains up to so many nats by polishing the solution of
-/// covariance ML. If it gains more it has left that, and mostly by overfitting, so ML gets these
-/// log-odds.
-inline constexpr double ml_antennas_per_symbol = 10, polish_per_antenna = 0.5, ml_odds = 0.7;
 /// At these log-odds, the lesser result has under 1 % of the weight.
 inline constexpr double decisive = 5;
 }  // namespace merging
@@ -289,6 +301,8 @@ inline constexpr double chance = 2.5;
 /// A larger standardised statistic is more likely that of a missed device, which must not set the
 /// scale.
 inline constexpr double largest_score = 8;
+/// A slot with more expected errors than this may have failed, although its run has converged.
+inline constexpr double most_doubt = 1;
 }  // namespace false_alarm
 
 namespace mismatch {

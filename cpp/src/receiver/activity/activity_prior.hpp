@@ -23,6 +23,17 @@ inline double relative_entropy(double seen, double expected, double count) {
 class ActivityPrior {
  public:
   struct GroupActivity : DeviceSpan {
+    /// The nats by which these probabilities depart from the prior, with those up to `least` taken
+    /// for zero.
+    double information(const Eigen::VectorXd& probability,
+                       double least = tuning::least_reported) const {
+      const double of_silence = relative_entropy(0, activity, 1);
+      double total = 0;
+      for (const double p : of(probability))
+        total += p <= least ? of_silence : relative_entropy(p, activity, 1);
+      return total;
+    }
+
     double activity;
   };
 
@@ -64,17 +75,11 @@ class ActivityPrior {
     for (const GroupActivity& group : groups_) total += group.activity * group.count;
     return total;
   }
-  /// The nats by which these probabilities depart from the prior, with those up to `least` taken
-  /// for zero.
+  /// That of all groups.
   double information(const Eigen::VectorXd& probability,
                      double least = tuning::least_reported) const {
     double total = 0;
-    for (const GroupActivity& group : groups_) {
-      const double of_silence = relative_entropy(0, group.activity, 1);
-      for (const double p : group.of(probability)) {
-        total += p <= least ? of_silence : relative_entropy(p, group.activity, 1);
-      }
-    }
+    for (const GroupActivity& group : groups_) total += group.information(probability, least);
     return total;
   }
 

@@ -7,11 +7,12 @@
 
 namespace grantfree::receiver {
 
-FalseAlarmTest::FalseAlarmTest(double rate, const ChannelPrior& prior)
+FalseAlarmTest::FalseAlarmTest(double rate, const ChannelPrior& prior, DeviceSpan group)
     : rate_(rate),
       width_(double(prior.antennas) / prior.layers()),
       quantile_(upper_quantile({std::array{1.0}, std::array{width_}}, rate)) {
   weights_.reserve(prior.layers());
+  declared_.reserve(group.count);
 }
 
 FalseAlarmTest::Statistic FalseAlarmTest::statistic(const Posterior& posterior, Id device) {
@@ -46,13 +47,31 @@ FalseAlarmTest::Departure FalseAlarmTest::measure(const Posterior& posterior, De
 }
 
 void FalseAlarmTest::decide(const Posterior& posterior, DeviceSpan group, bool* active) {
-  const bool sound = posterior.snr.cols() == 1 && posterior.outcome.status == Status::converged;
+  const bool converged = posterior.outcome.status == Status::converged;
+  const bool sound = posterior.snr.cols() == 1 && converged;
   const auto [shift, spread] = sound ? Departure{} : measure(posterior, group);
   for (Id n = group.first; n < group.end(); ++n) {
     const auto [value, expected, variance] = statistic(posterior, n);
     active[n] =
         variance > 0 &&
         exceeds(expected + (value - expected - shift * std::sqrt(variance)) / spread, expected);
+  }
+  if (!converged || posterior.doubt() > tuning::false_alarm::most_doubt) {
+    ration(posterior, group, active);
+  }
+}
+
+void FalseAlarmTest::ration(const Posterior& posterior, DeviceSpan group, bool* active) {
+  declared_.clear();
+  double allowed = 0;
+  for (Id n = group.first; n < group.end(); ++n) {
+    allowed += rate_ * (1 - posterior.probability[n]);
+    if (active[n]) declared_.emplace_back(1 - posterior.probability[n], n);
+  }
+  std::ranges::sort(declared_);
+  for (const auto& [silent, n] : declared_) {
+    active[n] = silent / 2 <= allowed;
+    allowed -= silent;
   }
 }
 
@@ -69,7 +88,10 @@ Decider::Decider(const ReceiverOptions& options, const Prior& prior, Index first
       return values[values.size() == 1 ? 0 : g];
     };
     if (!options.threshold.empty()) thresholds_.push_back(own(options.threshold));
-    if (!options.false_alarm.empty()) tests_.emplace_back(own(options.false_alarm), prior.channels);
+    if (!options.false_alarm.empty()) {
+      tests_.emplace_back(own(options.false_alarm), prior.channels,
+                          prior.channels.groups[g - first_group]);
+    }
   }
 }
 

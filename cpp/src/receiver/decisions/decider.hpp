@@ -12,7 +12,7 @@ namespace grantfree::receiver {
 /// much, and takes it out.
 class FalseAlarmTest {
  public:
-  FalseAlarmTest(double rate, const ChannelPrior& prior);
+  FalseAlarmTest(double rate, const ChannelPrior& prior, DeviceSpan group);
 
   void decide(const Posterior& posterior, DeviceSpan group, bool* active);
 
@@ -29,10 +29,15 @@ class FalseAlarmTest {
   };
   Departure measure(const Posterior& posterior, DeviceSpan group);
   bool exceeds(double value, double mean) const;
+  /// A run that fails invents a few devices, whose statistics are far out in the law's
+  /// tail. This keeps only the most probable, until the false alarms expected among them meet the
+  /// rate.
+  void ration(const Posterior& posterior, DeviceSpan group, bool* active);
 
   double rate_, width_;
   double quantile_;  ///< For one layer of unit weight.
   std::vector<double> weights_;
+  std::vector<std::pair<double, Id>> declared_;  ///< With their probabilities of silence.
 };
 
 /// Says who is active, by the thresholds or false-alarm rates of the options, or for least error.

@@ -19,6 +19,9 @@ Review::Review(const Context& context, const Prior& prior, const Layers& layers,
       context.pilots.length() <= tuning::short_pilots) {
     rivals_ = std::make_unique<Rivals>(context, prior, layers);
   }
+  if (algorithm == Algorithm::automatic && Sampler::suits(context, prior)) {
+    sampler_ = std::make_unique<Sampler>(context, prior);
+  }
   if (layers.loss > 0 && algorithm != Algorithm::amp) {
     linear_mmse_ = std::make_unique<LinearMmse>(context, prior.channels);
   }
@@ -41,6 +44,9 @@ void Review::apply(const Slot& slot, const Prior& prior, const Budget& budget, P
       outcome.status = Status::ambiguous;
     }
     if (automatic && !devices.empty()) rivals_->concede(slot, prior, devices, result);
+    if (sampler_ && !sampler_->run({.slot = slot, .prior = prior, .budget = budget}, result)) {
+      outcome.status = Status::time_limit;
+    }
     if (refines) refine_channels(slot, prior, result);
   }
   twins_.equalize(prior, result);
@@ -58,11 +64,7 @@ bool Review::saturated(const Prior& prior, const Posterior& posterior) const {
   const double length = context_.pilots.length();
   for (Index g = 0; g < prior.groups(); ++g) {
     if (posterior.free_share[g] * length > saturated_symbols) continue;
-    const auto& group = prior.activity.groups()[g];
-    double claimed = 0;
-    for (const double p : group.of(posterior.probability)) {
-      claimed += relative_entropy(p, group.activity, 1);
-    }
+    const double claimed = prior.activity.groups()[g].information(posterior.probability);
     if (claimed > length * prior.antennas() / prior.channels.groups[g].peak()) return true;
   }
   return false;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "receiver/budget.hpp"
+#include "receiver/algorithms/sampler.hpp"
 #include "receiver/decisions/rivals.hpp"
 #include "receiver/decisions/twins.hpp"
 #include "receiver/gaussian/linear_mmse.hpp"
@@ -36,6 +36,7 @@ class Review {
   const Context& context_;
   Twins twins_;
   std::unique_ptr<Rivals> rivals_;
+  std::unique_ptr<Sampler> sampler_;
   std::unique_ptr<LinearMmse> linear_mmse_;  ///< Only if the layers ignore some correlation.
   std::vector<Id> everyone_, sharing_;       ///< The second has those who share a pilot.
   Eigen::VectorXd power_;

@@ -18,15 +18,12 @@ void Merger::merge(const Slot& slot, const Prior& prior, Posterior& result, Post
     if (outcome.status != Status::converged) return 0.0;
     return exact ? exact_bonus + result.doubt() : settled_bonus;
   };
-  const double evidence = lead(slot, prior, result, other);
-  const double nats = evidence + bonus(other.outcome) - bonus(result.outcome);
+  const double nats =
+      lead(slot, prior, result, other) + bonus(other.outcome) - bonus(result.outcome);
   const double log_odds = nats / (joint_ ? layered_temperature : temperature);
-  const bool strayed = result.outcome.algorithm == Algorithm::covariance_ml &&
-                       prior.antennas() >= ml_antennas_per_symbol * context_.pilots.length() &&
-                       evidence > polish_per_antenna * prior.antennas();
   if (log_odds > 0) std::swap(result, other);
-  if (!strayed && !(std::abs(log_odds) < decisive)) return;
-  result.blend(other, strayed ? ml_odds : -std::abs(log_odds), prior);
+  if (!(std::abs(log_odds) < decisive)) return;
+  result.blend(other, -std::abs(log_odds), prior);
   result.complete(context_, prior);
 }
 
