@@ -154,6 +154,15 @@ class Model(_Value):
         """A copy with some arguments changed. Covariances that stay are not factorised again."""
         return self._derived(self._native, changes)
 
+    def with_activity(self, activity: ArrayLike) -> Self:
+        """A copy with one activity for all devices, or one for each, (N,)."""
+        values = _scalar_or_vector("activity", activity, "devices")
+        if isinstance(values, float):
+            return self.replace(groups=[group.replace(activity=values) for group in self.groups])
+        _arguments.check_shape("activity", values.shape, devices=self.devices)
+        pairs = zip(self.groups, self.slices, strict=True)
+        return self.replace(groups=[group.replace(activity=values[part]) for group, part in pairs])
+
     def _derived(self, factorised: _core.Model, changes: dict[str, Any]) -> Self:
         model = object.__new__(type(self))
         model._build(factorised, **self._arguments_with(changes))

@@ -102,9 +102,17 @@ class Receiver:
         block = self._received(received, most_axes=2)
         return self._native.known_activity(block, np.atleast_1d(mask != 0))
 
-    def update(self, model: Model) -> None:
-        """Goes on with other gains, activities, covariances or noise; the pilots stay set up."""
-        self._native.update(_checked(model)._native)
+    def update(self, model: Model | None = None, *, activity: ArrayLike | None = None) -> None:
+        """Goes on with other gains, activities, covariances or noise; the pilots stay set up.
+
+        `activity`, one value or (N,), replaces that of the model in use, and costs little.
+        """
+        if model is None and activity is None:
+            raise ValueError("neither model nor activity is given; expected at least one")
+        model = self.model if model is None else _checked(model)
+        if activity is not None:
+            model = model.with_activity(activity)
+        self._native.update(model._native)
         self._model = model
 
     @property

@@ -37,6 +37,7 @@ namespace {
 int detects_without_allocating(Uplink uplink, int slots) {
   int retries = 0;
   for (const ReceiverOptions& options : all_options()) {
+    if (options.per_group && uplink.model.distributed()) continue;
     const Uplink::Slot first = uplink.draw();
     const long before_set_up = allocations;
     Receiver receiver(uplink.model, uplink.pilots, options);
@@ -66,5 +67,10 @@ int main() {
   detects_without_allocating(twins, 5);
   detects_without_allocating({100, 10, 64, 0.15}, 5);
   detects_without_allocating({100, 14, 8, 0.1, 3}, 5);
+  for (const Index length : {16, 32}) {
+    Uplink network(200, length, 12, 0.05);
+    network.distribute({{1, 1}, {6, 1}, {2, 1}, {3, 1}});
+    detects_without_allocating(network, 5);
+  }
   CHECK(detects_without_allocating({1000, 64, 4, 0.05}, 6) > 0);
 }

@@ -21,6 +21,16 @@ struct Uplink {
               antennas, length),
         pilots(normal(length, devices) * (1 / std::sqrt(length))) {}
 
+  /// Gives each device its own activity, and its own gain at each of these access points.
+  void distribute(const std::vector<grantfree::AccessPoint>& points) {
+    std::vector<grantfree::Group> groups = model.groups();
+    for (grantfree::Group& group : groups) {
+      group.link_gain = normal(group.devices, Index(points.size())).cwiseAbs2().cwiseAbs2() / 100;
+      group.device_activity.setLinSpaced(group.devices, 0, 2 * group.activity);
+    }
+    model = model.replace(groups, points, model.pilot_length());
+  }
+
   Slot draw() {
     Slot slot{grantfree::Vector<bool>(model.devices()),
               Matrix::Zero(model.devices(), model.antennas()),
@@ -28,13 +38,16 @@ struct Uplink {
     for (Index g = 0, n = 0; g < 2; ++g) {
       const grantfree::Group& from = model.groups()[g];
       for (Index i = 0; i < from.devices; ++i, ++n) {
-        slot.active[n] = std::bernoulli_distribution(from.activity)(random);
+        slot.active[n] = std::bernoulli_distribution(from.activity_of(i))(random);
         if (!slot.active[n]) continue;
         const Matrix& factor = model.factor(g);
         slot.signal.row(n) =
-            std::sqrt(from.gain_of(i)) *
             (from.isotropic() ? normal(1, model.antennas())
                               : Matrix(normal(1, factor.cols()).lazyProduct(factor.transpose())));
+        for (Index l = 0; l < Index(model.access_points().size()); ++l) {
+          slot.signal.row(n).segment(model.first_antenna(l), model.access_points()[l].antennas) *=
+              std::sqrt(from.gain_of(i, l));
+        }
         slot.received += pilots.col(n).lazyProduct(slot.signal.row(n));
       }
     }

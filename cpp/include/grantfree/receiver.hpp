@@ -45,6 +45,7 @@ class GRANTFREE_API Receiver {
   Matrix<Complex> known_activity(const ConstMatrixRef& received, const Vector<bool>& active);
 
   /// Goes on with another model of the same sizes, without repeating the set-up of the pilots.
+  /// If only activities change, as in `model().with_activity(...)`, nearly all the rest stays too.
   void update(const Model& model);
 
   /// The model in use, with any gains and covariances learnt so far.

@@ -87,10 +87,12 @@ class Panel {
                                                                                rows * stride_);
   }
   auto flat() const { return flat(height_); }
-  /// `count` entries of a row from the column `first`, as real numbers.
+  /// `count` entries of a row from the column `first`, as real numbers. If `Count` is not zero, it
+  /// is that number.
+  template <int Count = 0>
   auto reals(Size row, Size first, Size count) const {
-    return Eigen::Map<Eigen::Array<Real, Eigen::Dynamic, 1>>(data() + row * stride_ + 2 * first,
-                                                             2 * count);
+    using Reals = Eigen::Array<Real, Count == 0 ? Eigen::Dynamic : 2 * Count, 1>;
+    return Eigen::Map<Reals>(data() + row * stride_ + 2 * first, 2 * count);
   }
   void clear() const { std::memset(data(), 0, height_ * stride_ * sizeof(Real)); }
 

@@ -1,5 +1,6 @@
 #include "receiver/checks.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "model/require.hpp"
@@ -28,6 +29,19 @@ void check_per_group(const char* name, const std::vector<double>& values, const 
 
 }  // namespace
 
+void check_support(const Model& model, const ReceiverOptions& options) {
+  const bool own = std::ranges::any_of(
+      model.groups(), [](const Group& group) { return !group.device_covariance->empty(); });
+  if (!own && !model.distributed()) return;
+  const char* const kind = own ? "a covariance per device" : "several access_points";
+  require(!options.per_group, "per_group is not available with ", kind,
+          ", since a group then has no subspace of its own");
+  require(!options.learn.covariance, "learning the covariance is not available with ", kind,
+          "; the gains can be learnt");
+  require(own || options.known_gains, "known_gains=False is not available with ", kind,
+          ", since the gains say which points hear a device");
+}
+
 void check_options(const Model& model, const ReceiverOptions& options) {
   require_count("threads", options.threads, 1024);
   require(options.threshold.empty() || options.false_alarm.empty(),
@@ -44,6 +58,7 @@ void check_options(const Model& model, const ReceiverOptions& options) {
   require(options.known_gains || options.algorithm == Algorithm::covariance_ml,
           "known_gains is false with algorithm '", name(options.algorithm),
           "'; expected 'covariance_ml', the one that needs no gains");
+  check_support(model, options);
   require_count("max_iterations", options.max_iterations.value_or(1), 1'000'000'000);
   const double time_limit = options.time_limit.value_or(1),
                tolerance = options.tolerance.value_or(0);
@@ -72,6 +87,7 @@ void check_same_sizes(const Model& model, const Model& replacement) {
   };
   same("devices", model.devices(), replacement.devices());
   same("antennas", model.antennas(), replacement.antennas());
+  same("access_points", std::ssize(model.access_points()), std::ssize(replacement.access_points()));
   same("pilot symbols", model.pilot_length(), replacement.pilot_length());
   same("groups", std::ssize(model.groups()), std::ssize(replacement.groups()));
 }

@@ -6,6 +6,9 @@
 
 namespace grantfree::receiver {
 
+/// Refuses the options that this kind of model cannot have.
+void check_support(const Model& model, const ReceiverOptions& options);
+/// That, and their ranges.
 void check_options(const Model& model, const ReceiverOptions& options);
 /// Also that the arrays of this model are within the limit.
 void check_pilots(const Model& model, const ConstMatrixRef& pilots);

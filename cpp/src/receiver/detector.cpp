@@ -22,7 +22,7 @@ Detector::Detector(Context context, const Subspace& subspace)
       map_(context_, subspace),
       layers_(stated_.channels),
       selector_(context_, stated_, layers_),
-      review_(context_, stated_, layers_, selector_.plan().affords_exact),
+      review_(context_, stated_, layers_, selector_.plan()),
       decider_(context_.options, stated_, first_group_),
       structure_(context_, stated_),
       posterior_(context_, stated_) {
@@ -35,10 +35,11 @@ Detector::Detector(Context context, const Subspace& subspace)
 }
 
 bool Detector::update(const Prior& prior) {
-  // The layers of correlated groups depend on their gains.
-  if (!prior.channels.isotropic() || !stated_.channels.isotropic() || !selector_.update(prior)) {
+  // The layers of correlated groups and of networks depend on the gains.
+  const bool isotropic = prior.channels.isotropic() && stated_.channels.isotropic() &&
+                         prior.groups() == stated_.groups();
+  if (!(isotropic || prior.channels.same_as(stated_.channels)) || !selector_.update(prior))
     return false;
-  }
   review_.update(prior);
   stated_ = prior;
   return true;
@@ -59,7 +60,7 @@ void Detector::detect(const Slot& slot, const Budget& budget, double unit,
   decider_.decide(posterior_, prior.activity, own.active);
   std::copy_n(posterior_.llr.data(), prior.devices(), own.llr);
   std::copy_n(posterior_.probability.data(), prior.devices(), own.probability);
-  for (Index g = 0; g < prior.groups(); ++g) {
+  for (Index g = 0; g < std::ssize(prior.activity.groups()); ++g) {
     own.activity[g] = estimate_activity(stated_.activity.groups()[g], posterior_);
   }
   map_.embed(posterior_, unit, own);

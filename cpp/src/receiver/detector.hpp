@@ -28,6 +28,9 @@ class Detector {
     return map_.scale() * map_.scale() * posterior_.outcome.effective_noise();
   }
 
+  /// See Posterior::point_noise.
+  const Eigen::VectorXd& point_noise() const { return posterior_.point_noise; }
+
   /// Takes new gains and activities, or returns false if the prior needs a new detector.
   bool update(const Prior& prior);
 

@@ -36,11 +36,12 @@ using DeviceList = std::span<const Id>;
 template <class Real>
 using PerTile = std::array<Real, tile_size>;
 
-/// Calls action(tile) on consecutive tiles of `devices`.
-template <class Action>
-void for_each_tile(DeviceList devices, Action action) {
-  for (size_t first = 0; first < devices.size(); first += tile_size) {
-    action(devices.subspan(first, std::min<size_t>(tile_size, devices.size() - first)));
+/// Calls action(tile) on consecutive tiles of a list of devices or links.
+template <class List, class Action>
+void for_each_tile(const List& list, Action action) {
+  const std::span<const typename List::value_type> all(list);
+  for (size_t first = 0; first < all.size(); first += tile_size) {
+    action(all.subspan(first, std::min<size_t>(tile_size, all.size() - first)));
   }
 }
 

@@ -11,11 +11,13 @@ Posterior::Posterior(const Context& context, const Prior& prior)
       probability(llr),
       power(prior.devices()),
       free_share(Eigen::VectorXd::Ones(prior.groups())),
-      channels(kernels::make_panel(context.pilots.single(), prior.devices(), prior.antennas())),
+      point_noise(Eigen::VectorXd::Ones(prior.channels.network ? prior.channels.layers() : 0)),
+      channels(
+          kernels::make_panel(context.pilots.single(), prior.devices(), prior.channels.columns())),
       variance(Eigen::VectorXd::Zero(prior.devices())),
       score(prior.channels.isotropic() ? prior.antennas() : 0, context.pilots.length()),
       tested_llr(context.options.false_alarm.empty() ? 0 : prior.devices()),
-      snr(tested_llr.size(), prior.channels.layers()) {}
+      snr(Matrix<double>::Zero(tested_llr.size(), prior.channels.places())) {}
 
 void Posterior::complete(const Context& context, const Prior& prior) {
   if (outcome.status == Status::diverged || !std::isfinite(llr.sum() + outcome.residual_ratio())) {
@@ -49,7 +51,7 @@ void Posterior::blend(const Posterior& other, double lead, const Prior& prior) {
       const double active = log_sum(own + own_llr, their + other_llr);
       llr[n] = active - log_sum(own, their);
       const auto weight = Real(std::exp(their + other_llr - active));
-      const double distance = prior.channels.antenna_power(rows.matrix().row(n) - theirs.row(n));
+      const double distance = prior.channels.antenna_power(n, rows.matrix().row(n) - theirs.row(n));
       variance[n] = (1 - weight) * (variance[n] + weight * distance) + weight * other.variance[n];
       rows.matrix().row(n) = (1 - weight) * rows.matrix().row(n) + weight * theirs.row(n);
     }

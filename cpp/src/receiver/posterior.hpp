@@ -60,13 +60,14 @@ struct Posterior {
   Eigen::VectorXd power;             ///< Per device: the probability times the gain.
   /// Per group: the share of the pilot symbols that interference leaves free in its directions.
   Eigen::VectorXd free_share;
-  kernels::EitherPanel channels;  ///< devices x antennas: E[h | active], as precise as the pilots.
+  Eigen::VectorXd point_noise;    ///< The effective noise at each access point of a network.
+  kernels::EitherPanel channels;  ///< devices x columns: E[h | active], as precise as the pilots.
   Eigen::VectorXd variance;  ///< Per device: the ChannelPrior::antenna_power of that mean's error.
   Panel<double> score;       ///< antennas x T: K^-1 Y, or its conjugate. No rows unless isotropic.
 
   // These have rows only if the options ask for a false-alarm rate.
   Eigen::VectorXd tested_llr;  ///< Ratios whose law under silence is known.
-  Matrix<double> snr;          ///< devices x layers: the SNRs of the modes behind them.
+  Matrix<double> snr;          ///< devices x places: the SNRs of the modes behind them.
 };
 
 }  // namespace grantfree::receiver

@@ -19,58 +19,81 @@ Matrix<Complex> significant_modes(const Matrix<Complex>& factor, double power, d
 }  // namespace
 
 Prior::Prior(Index antennas, Eigen::VectorXd gain)
-    : channels{antennas, std::move(gain)}, activity(devices()) {}
+    : channels{antennas, std::move(gain)},
+      activity(devices()),
+      background(Eigen::VectorXd::Zero(antennas)) {}
 
-Prior::Prior(const Model& model, const Pilots& pilots, double headroom)
+Prior::Prior(const Model& model, const Pilots& pilots, double headroom,
+             std::shared_ptr<const Network> network)
     : Prior(model.antennas(), Eigen::VectorXd(model.devices())) {
-  for (Index g = 0; g < std::ssize(model.groups()); ++g) {
-    const Group& group = model.groups()[g];
-    const Index first = model.first_device(g);
-    const double power = group.isotropic() ? 1 : model.factor(g).squaredNorm() / antennas();
-    auto gain = channels.gain.segment(first, group.devices);
-    for (Index i = 0; i < group.devices; ++i) {
-      const double norm = pilots.norm(first + i);
-      gain[i] = group.gain_of(i) / model.noise_variance() * power * norm * norm;
+  for (Index g = 0; const Group& group : model.groups()) {
+    activity.add_group({Id(model.first_device(g)), Id(group.devices)}, group.activity,
+                       group.device_activity);
+    if (!network) add_channels(model, g, pilots, headroom);
+    ++g;
+  }
+  if (!network) return;
+  channels.gain = network->gain;
+  channels.add_group({0, Id(devices())}, {});
+  background = network->background(pilots, activity.activities());
+  channels.network = std::move(network);
+}
+
+void Prior::add_channels(const Model& model, Index g, const Pilots& pilots, double headroom) {
+  const Group& group = model.groups()[g];
+  const Index count = group.device_covariance->empty() ? group.devices : 1;
+  // The modes should not change whenever a device's own activity does.
+  const double busy = count == 1                         ? 1
+                      : group.device_activity.size() > 0 ? typical_activity(group.activity)
+                                                         : group.activity;
+  for (Index first = 0; first < group.devices; first += count) {
+    const DeviceSpan span{Id(model.first_device(g) + first), Id(count)};
+    const Matrix<Complex>& factor = model.factor(g, first);
+    const double power = group.isotropic() ? 1 : factor.squaredNorm() / antennas();
+    auto gain = span.of(channels.gain);
+    for (Index i = 0; i < count; ++i) {
+      const double norm = pilots.norm(span.first + i);
+      gain[i] = group.gain_of(first + i) / model.noise_variance() * power * norm * norm;
     }
     const double strongest = gain.maxCoeff();
     require(strongest <= limits::snr, "groups[", g, "].gain times the energy of its pilots is ",
             strongest, " times noise_variance; the limit is ", limits::snr);
-    const double reach = headroom * (strongest + group.activity * gain.sum() / pilots.length());
-    add_group(group.devices, group.activity,
-              group.isotropic() || power == 0 ? Matrix<Complex>()
-                                              : significant_modes(model.factor(g), power, reach));
+    const double reach = headroom * (strongest + busy * gain.sum() / pilots.length());
+    channels.add_group(span, group.isotropic() || power == 0
+                                 ? Matrix<Complex>()
+                                 : significant_modes(factor, power, reach));
   }
 }
 
-void Prior::add_group(Index devices, double probability, Matrix<Complex> factor) {
+void Prior::add_group(Index devices, double probability, Matrix<Complex> factor,
+                      const Vector<double>& each) {
   const DeviceSpan span{Id(channels.group_of.size()), Id(devices)};
   channels.add_group(span, std::move(factor));
-  activity.add_group(span, probability);
+  activity.add_group(span, probability, each);
 }
 
 void Prior::mean_power(Eigen::VectorXd& power) const {
-  for (const auto& group : activity.groups()) {
-    group.of(power) = group.activity * group.of(channels.gain);
-  }
+  channels.weigh(activity.activities().array(), power);
 }
 
 double Prior::mean_power(Index g) const {
-  const auto& group = activity.groups()[g];
-  return group.activity * group.of(channels.gain).sum();
+  const GroupChannels& group = channels.groups[g];
+  return group.of(activity.activities()).dot(group.of(channels.gain));
 }
 
 double Prior::load(Index pilot_length) const {
   double modes = 0, spanned = 0;
-  for (Index g = 0; const GroupChannels& group : channels.groups) {
+  for (const GroupChannels& group : channels.groups) {
     const double peak = group.peak(), rank = antennas() / peak;
     const auto snr = peak * group.of(channels.gain).array() / noise;
-    modes += activity.groups()[g++].activity * rank * (snr / (1 + snr)).sum();
+    modes += rank * (group.of(activity.activities()).array() * snr / (1 + snr)).sum();
     spanned += rank;
   }
   return modes / std::min<double>(spanned, antennas()) / pilot_length;
 }
 
 double Prior::dynamic_range(Index pilot_length) const {
+  if (channels.network) return channels.network->dynamic_range / noise;
   double strongest = 0, load = 0;
   for (Index g = 0; const GroupChannels& group : channels.groups) {
     const double peak = group.peak();

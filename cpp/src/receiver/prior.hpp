@@ -8,17 +8,23 @@
 namespace grantfree::receiver {
 
 /// The model for pilots of unit norm, in units of the stated noise, where single precision holds
-/// it. Both parts have the same groups.
+/// it. The activity has the model's groups. The channels have them too, except that a device with
+/// its own covariance is a group by itself, and all devices of a network are one.
 struct Prior {
   /// Without groups yet.
   Prior(Index antennas, Eigen::VectorXd gain);
   /// `headroom` is how far the SNR may yet rise by learning.
-  Prior(const Model& model, const Pilots& pilots, double headroom);
+  /// A model with several access points needs its `network`.
+  Prior(const Model& model, const Pilots& pilots, double headroom,
+        std::shared_ptr<const Network> network = {});
 
-  void add_group(Index devices, double probability, Matrix<Complex> factor);
+  /// Adds it to both parts. See ActivityPrior::add_group for `each`.
+  void add_group(Index devices, double probability, Matrix<Complex> factor,
+                 const Vector<double>& each = {});
 
   Index devices() const { return channels.gain.size(); }
   Index antennas() const { return channels.antennas; }
+  /// Those of the channels.
   Index groups() const { return std::ssize(channels.groups); }
 
   /// Writes each device's activity times its gain.
@@ -33,8 +39,13 @@ struct Prior {
   ChannelPrior channels;
   ActivityPrior activity;
   double noise = 1;
+  /// Per layer: more white noise, from the links that a network leaves out.
+  Eigen::VectorXd background;
   /// False if the noise includes other groups' signals, of which only the mean power is known.
   bool noise_is_stated = true;
+
+ private:
+  void add_channels(const Model& model, Index group, const Pilots& pilots, double headroom);
 };
 
 }  // namespace grantfree::receiver

@@ -6,6 +6,7 @@
 #include "model/require.hpp"
 #include "receiver/checks.hpp"
 #include "receiver/detector.hpp"
+#include "receiver/gaussian/known_activity.hpp"
 #include "receiver/learning/across_slots.hpp"
 
 namespace grantfree {
@@ -14,14 +15,17 @@ using namespace receiver;
 
 namespace {
 
+double dynamic_range(const Model& model, const Pilots& pilots) {
+  return model.distributed() ? Network::peak(model, pilots)
+                             : Prior(model, pilots, 1).dynamic_range(pilots.length());
+}
+
 Pilots prepare(const Model& model, const ConstMatrixRef& pilots, const ReceiverOptions& options) {
   check_options(model, options);
   check_pilots(model, pilots);
   if (options.precision == Precision::float32) {
     Pilots single(pilots, true);
-    if (Prior(model, single, 1).dynamic_range(single.length()) < tuning::single_range) {
-      return single;
-    }
+    if (dynamic_range(model, single) < tuning::single_range) return single;
   }
   return {pilots, false};
 }
@@ -37,7 +41,8 @@ class Receiver::Implementation {
         variant_(kernels::select()),
         team_(this->options.threads),
         slot_(model.antennas(), model.pilot_length()),
-        channel_(model.antennas()) {
+        channel_(model.antennas()),
+        noise_(model.access_points().size()) {
     restart(model);
   }
 
@@ -87,21 +92,7 @@ class Receiver::Implementation {
             " values; expected one for each of ", model.devices(), " devices");
     const kernels::FlushDenormals flush;
     load(received);
-    const Prior prior(model, pilots, tuning::bound::headroom);
-    const Context context{pilots, options, variant_, team_};
-    LinearMmse solver(context, prior.channels);
-    Eigen::VectorXd power;
-    prior.channels.weigh(active.cast<double>().array(), power);
-    if (!solver.solve(slot_, prior.noise, power, tuning::bound::tolerance,
-                      tuning::bound::iterations)) {
-      throw std::runtime_error("the known-activity estimate did not converge");
-    }
-    Matrix<Complex> estimate = Matrix<Complex>::Zero(model.devices(), model.antennas());
-    for (Index row = 0; const Id n : solver.devices()) {
-      estimate.row(n) = std::sqrt(model.noise_variance()) / pilots.norm(n) *
-                        solver.estimates().matrix().row(row++);
-    }
-    return estimate;
+    return estimate_known({pilots, options, variant_, team_}, model, slot_, active);
   }
 
   Model model;
@@ -112,8 +103,12 @@ class Receiver::Implementation {
  private:
   /// Changes nothing if it throws.
   void configure(const Model& replacement) {
+    auto network = network_;
+    if (replacement.distributed() && !(network && network->serves(replacement))) {
+      network = std::make_shared<const Network>(replacement, pilots, options.screening);
+    }
     const Prior prior(replacement, pilots,
-                      options.learn.noise_variance ? tuning::learning_headroom : 1);
+                      options.learn.noise_variance ? tuning::learning_headroom : 1, network);
     const bool widen =
         pilots.single() && prior.dynamic_range(pilots.length()) >= tuning::single_range;
     const bool split = options.per_group && prior.groups() > 1;
@@ -130,6 +125,7 @@ class Receiver::Implementation {
       pilots = next;
     }
     model = replacement;
+    network_ = std::move(network);
   }
 
   void load(const ConstMatrixRef& received) {
@@ -162,9 +158,16 @@ class Receiver::Implementation {
         for (Index m = 0; m < antennas; ++m) {
           channel_[m] = Complex(result.posterior_mean[n * antennas + m]) / p;
         }
-        from.observe(
-            model, g, n, p, channel_,
-            detector.effective_noise() * model.noise_variance() / std::pow(pilots.norm(n), 2));
+        const double energy = std::pow(pilots.norm(n), 2);
+        if (!network_) {
+          from.observe(model, g, n, p, channel_,
+                       detector.effective_noise() * model.noise_variance() / energy);
+          continue;
+        }
+        for (Index l = 0; l < noise_.size(); ++l) {
+          noise_[l] = detector.point_noise()[l] * model.access_points()[l].noise_variance / energy;
+        }
+        from.observe(model, g, n, p, channel_, noise_);
       }
     }
     if (from.end_slot()) configure(from.estimate(model));
@@ -175,7 +178,9 @@ class Receiver::Implementation {
   kernels::Team team_, alone_{1};
   Slot slot_;
   std::vector<std::unique_ptr<Detector>> detectors_;
+  std::shared_ptr<const Network> network_;
   Vector<Complex> channel_;
+  Eigen::VectorXd noise_;  ///< At each access point.
 };
 
 Receiver::Receiver(const Model& model, const ConstMatrixRef& pilots, const ReceiverOptions& options)
@@ -211,6 +216,7 @@ Matrix<Complex> Receiver::known_activity(const ConstMatrixRef& received,
 
 void Receiver::update(const Model& model) {
   check_same_sizes(implementation_->model, model);
+  check_support(model, implementation_->options);
   implementation_->restart(model);
 }
 

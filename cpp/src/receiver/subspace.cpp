@@ -13,7 +13,8 @@ Subspace alone(const Prior& joint, Index g, double scale, Matrix<Complex> factor
   const auto& group = joint.activity.groups()[g];
   Prior prior(factor.size() ? factor.rows() : joint.antennas(),
               scale * group.of(joint.channels.gain));
-  prior.add_group(group.count, group.activity, std::move(factor));
+  prior.add_group(group.count, group.activity, std::move(factor),
+                  group.of(joint.activity.activities()));
   prior.noise_is_stated = false;
   return {.prior = std::move(prior),
           .first_group = g,
@@ -70,6 +71,8 @@ std::vector<Subspace> split_by_group(const Prior& joint, Index pilot_length) {
 
 SubspaceMap::SubspaceMap(const Context& context, const Subspace& subspace)
     : pilots_(context.pilots),
+      team_(context.team),
+      network_(subspace.prior.channels.network),
       algebra_(context.algebra<double>()),
       antennas_(std::max(subspace.prior.antennas(), subspace.projection.cols())),
       scale_(subspace.scale),
@@ -80,7 +83,7 @@ SubspaceMap::SubspaceMap(const Context& context, const Subspace& subspace)
       channel_(1, projection_.width()) {
   projection_.matrix() = subspace.projection;
   embedding_.matrix() = subspace.embedding;
-  if (projection_.height() > 0 || scale_ != 1) {
+  if (projection_.height() > 0 || scale_ != 1 || network_) {
     projected_.emplace(subspace.prior.antennas(), pilots_.length());
   }
 }
@@ -90,6 +93,11 @@ const Slot* SubspaceMap::project(const Slot& slot) {
   const Panel<double>& own = projected_->received;
   if (projection_.height() > 0) {
     algebra_.multiply({.a = projection_, .b = slot.received, .c = own});
+  } else if (network_) {
+    for (const Network::Point& point : network_->points) {
+      own.matrix().middleRows(point.first, point.antennas) =
+          slot.received.matrix().middleRows(point.first, point.antennas) * (1 / point.amplitude);
+    }
   } else {
     own.flat() = slot.received.flat() / scale_;
   }
@@ -100,6 +108,7 @@ const Slot* SubspaceMap::project(const Slot& slot) {
 template <class Real>
 void SubspaceMap::embed(const Posterior& posterior, double unit,
                         const DetectionBuffers<Real>& result) {
+  if (network_) return scatter(posterior, unit, result);
   for (std::complex<Real>* matrix : {result.channels, result.posterior_mean}) {
     std::fill_n(reinterpret_cast<Real*>(matrix), 2 * pilots_.devices() * antennas_, Real(0));
   }
@@ -125,6 +134,34 @@ void SubspaceMap::embed(const Posterior& posterior, double unit,
     }
   };
   if (posterior.has_channels()) std::visit(write_all, posterior.channels);
+}
+
+template <class Real>
+void SubspaceMap::scatter(const Posterior& posterior, double unit,
+                          const DetectionBuffers<Real>& result) const {
+  const auto write = [&](Id n, const auto* row, double factor, std::complex<Real>* matrix) {
+    std::complex<Real>* const to = matrix + n * antennas_;
+    std::fill_n(reinterpret_cast<Real*>(to), 2 * antennas_, Real(0));
+    if (factor == 0 || !posterior.has_channels()) return;
+    for (const Link& link : network_->links(n)) {
+      const Network::Point& point = network_->points[link.layer];
+      const double scale = factor * point.amplitude;
+      std::transform(row + link.column, row + link.column + link.width, to + point.first,
+                     [&](Complex value) { return std::complex<Real>(scale * value); });
+    }
+  };
+  team_.run([&](Index thread) {
+    const Index devices = pilots_.devices(), threads = team_.size();
+    for (Id n = devices * thread / threads; n < devices * (thread + 1) / threads; ++n) {
+      const double scale = unit / pilots_.norm(n), p = result.probability[n];
+      const bool reported = result.active[n] || p >= tuning::least_reported;
+      const auto write_both = [&](const auto& channels) {
+        write(n, channels[n], reported ? scale * p : 0, result.posterior_mean);
+        write(n, channels[n], result.active[n] ? scale : 0, result.channels);
+      };
+      std::visit(write_both, posterior.channels);
+    }
+  });
 }
 
 template void SubspaceMap::embed(const Posterior&, double, const DetectionBuffers<float>&);

@@ -40,7 +40,13 @@ class SubspaceMap {
   double scale() const { return scale_; }
 
  private:
+  /// From the coordinates of a network's links.
+  template <class Real>
+  void scatter(const Posterior& posterior, double unit, const DetectionBuffers<Real>& result) const;
+
   const Pilots& pilots_;
+  kernels::Team& team_;
+  std::shared_ptr<const Network> network_;
   Algebra<double> algebra_;
   Index antennas_;
   double scale_, gain_unit_;

@@ -100,6 +100,21 @@ inline constexpr double least_gain = 1e-3;
 inline constexpr double least_share = 0.1, least_snr = 0.01;
 }  // namespace layers
 
+namespace network {
+/// A link may be left out below this SNR over its point's noise and interference, since little of
+/// it could be estimated and cancelled.
+inline constexpr double weak_link = 0.1;
+/// The links that a device loses may hold this share of the exponent of its error rate.
+inline constexpr double lost_evidence = 0.005;
+/// The interference is only needed roughly, so its recursion ends once it grows by less than this
+/// factor, or after so many rounds.
+inline constexpr double noise_growth = 1.1;
+inline constexpr int most_rounds = 20;
+/// AMP has not settled while the noise at any one point still changes by this share. Some point of
+/// a large network always changes a little.
+inline constexpr double settled_noise = 0.2;
+}  // namespace network
+
 namespace gaussian {
 /// The widest dynamic range at which K^-1 keeps two digits in single precision.
 inline constexpr double single_range = 2e5;
@@ -123,6 +138,8 @@ inline constexpr Index blocks_per_load = 3, least_blocks = 4, most_blocks = 8;
 inline constexpr Index least_resumed_blocks = 2;
 /// With few antennas, sites jump more, and need this many times the blocks.
 inline constexpr Index few_antenna_blocks = 2;
+/// In a network, many points judge each device, which steadies a sweep as more blocks would.
+inline constexpr Index network_blocks = 2;
 /// A site is not worth moving by less than this, over its device's even share of the noise.
 inline constexpr double least_move = 1e-6;
 }  // namespace ep
@@ -142,6 +159,8 @@ inline constexpr double least_remainder = 1e-4;
 inline constexpr int look_period = 3;
 /// A power can be detected if it is this many deviations of the noise's energy.
 inline constexpr double detectable = 3;
+/// Rounds of Fisher scoring for a device's level in a network. The next sweep does the rest.
+inline constexpr int scoring_rounds = 4;
 }  // namespace covariance_ml
 
 namespace sampler {
@@ -176,6 +195,11 @@ constexpr double amp_sweep(double products, double visits, double length, double
          antennas * length * (10 + 3 * (layers - 1)) + 2 * (layers - 1) * antennas * antennas +
          calls;
 }
+/// What correlated AMP does in each sweep for one group, however few its devices: its share of the
+/// noise, its modes, and the way to its coordinates and back.
+constexpr double amp_group(double rank, double length, double antennas) {
+  return rank * (antennas * (2 * antennas + 2 * length + 4 * rank) + 20 * rank * rank) + calls;
+}
 /// Observing or moving one site.
 constexpr double site(double length, double width) { return length * (length / 2 + width) + visit; }
 /// The Cholesky factor and its inverse, which run at half the peak, and whitening the residual.
@@ -194,6 +218,13 @@ inline constexpr double most_work = 2e11;
 /// EP is dear if a sweep costs more than so many of AMP's: the retries then pay for too few. With
 /// few antennas it rescues fewer slots, and with layers more.
 inline constexpr double most_dear = 25, dear_per_antenna = 6, dear_with_layers = 100;
+/// In a network with pilots shorter than this, a start from AMP costs EP as much as it saves.
+inline constexpr Index network_amp_length = 24;
+/// With fewer devices to a group than this, the covariances are the devices' own.
+inline constexpr Index shared_covariance = 4;
+/// AMP takes this many times the sweeps of EP, so it is of no use once its groups alone cost more
+/// than that share of one.
+inline constexpr double amp_sweeps_per_ep = 4;
 /// With up to so many antennas and long pilots, EP from AMP's solution loses as many slots as it
 /// wins.
 inline constexpr Index few_antennas = 3;
@@ -230,6 +261,8 @@ inline constexpr double least_scatter = 0.045, scatter_per_loss = 0.3;
 inline constexpr double least_gain = 0.02;
 /// The log of the factor by which AMP's false-alarm rate may be expected to exceed the target.
 inline constexpr double most_inflation = 0.3;
+/// In a network, most of a device's evidence comes from about this many access points.
+inline constexpr double telling_points = 4;
 }  // namespace trust
 
 namespace merging {

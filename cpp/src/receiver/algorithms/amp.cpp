@@ -4,6 +4,7 @@
 #include <limits>
 #include <utility>
 
+#include "receiver/algorithms/damping.hpp"
 #include "receiver/algorithms/screen.hpp"
 #include "receiver/channels/denoiser.hpp"
 #include "receiver/decisions/mismatch.hpp"
@@ -12,25 +13,6 @@ namespace grantfree::receiver {
 namespace {
 
 using namespace tuning::amp;
-
-/// Damps harder when successive residuals point against each other, and eases off slowly.
-class Damping {
- public:
-  explicit Damping(std::optional<double> fixed)
-      : adaptive_(!fixed), keep_(fixed.value_or(least_damping)) {}
-
-  /// The share of the old state to keep, given the cosine between the last two residuals.
-  double next(double cosine) {
-    if (!adaptive_) return keep_;
-    const double conflict = std::clamp(-cosine / conflict_range, 0.0, 1.0);
-    keep_ = conflict > 0 ? keep_ + damping_rise * conflict * (1 - keep_) : damping_decay * keep_;
-    return keep_ = std::clamp(keep_, least_damping, most_damping);
-  }
-
- private:
-  bool adaptive_;
-  double keep_;
-};
 
 template <class Real>
 class Amp final : public Inference {

@@ -8,13 +8,14 @@ namespace grantfree::receiver {
 
 using namespace tuning::covariance_ml;
 
-CovarianceMl::CovarianceMl(const Context& context, const Prior& prior, GaussianModel& model)
+CovarianceMl::CovarianceMl(const Context& context, const Prior& prior, const Layers& layers,
+                           GaussianModel& model)
     : context_(context),
       model_(model),
       algebra_(context.algebra<double>()),
       compressed_(std::min(prior.antennas(), context.pilots.length()), context.pilots.length()),
       work_(context.pilots.length(), compressed_.height()),
-      system_(algebra_, work_),
+      system_(algebra_, work_, compressed_.height()),
       inverse_(context.pilots.length(), context.pilots.length()),
       score_(context.pilots.length(), compressed_.height()),
       filters_(tile_size, context.pilots.length()),
@@ -26,6 +27,7 @@ CovarianceMl::CovarianceMl(const Context& context, const Prior& prior, GaussianM
       first_pass_(context, prior) {
   present_.reserve(order_.size());
   if (!context.options.known_gains) fitted_ = prior;
+  if (layers.network) network_ = std::make_unique<NetworkFit>(context, prior, layers);
 }
 
 void CovarianceMl::run(const Task& task, Posterior& result) {
@@ -63,30 +65,46 @@ Outcome CovarianceMl::fit(const Task& task) {
   std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed)
   std::iota(order_.begin(), order_.end(), 0);
   power_.setZero();
-  compress(task.slot.received, outcome.noise);
+  if (!network_) compress(task.slot.received, outcome.noise);
 
   std::optional<Status> end;
   for (bool settled = false; !end;) {
     const int done = outcome.iterations;
     const bool everyone =
         settled || done < look_period || done % look_period == 0 || !context_.options.screening;
-    invert(outcome.noise);
     for (size_t i = order_.size(); i > 1; --i) std::swap(order_[i - 1], order_[random() % i]);
-    present_.clear();
-    for (const Id n : order_) {
-      if (everyone || power_[n] > 0) present_.push_back(n);
-    }
-    double change = 0;
-    for_each_tile(present_, [&](DeviceList tile) { change += descend(task.prior.channels, tile); });
-    settled = change * task.prior.antennas() <
-              tolerance_antennas * tolerance * tolerance * inverse_.height();
+    const double change = sweep(task, everyone, outcome);
+    // Each access point resolves what its own antennas do.
+    const double antennas =
+        double(task.prior.antennas()) / (network_ ? task.prior.channels.layers() : 1);
+    settled = change * antennas < tolerance_antennas * tolerance * tolerance * inverse_.height();
     end = task.budget.limit_after(++outcome.iterations, 0);
     if (settled && everyone) end = Status::converged;
     if (!std::isfinite(change)) end = Status::diverged;
   }
   outcome.status = *end;
-  outcome.precision_trace = system_.precision_trace();
   return outcome;
+}
+
+double CovarianceMl::sweep(const Task& task, bool everyone, Outcome& outcome) {
+  const ChannelPrior& prior = task.prior.channels;
+  if (network_) {
+    network_->invert(task.slot, task.prior, power_);
+  } else {
+    invert(outcome.noise);
+    outcome.precision_trace = system_.precision_trace();
+  }
+  present_.clear();
+  for (const Id n : order_) {
+    if (everyone || power_[n] > 0) present_.push_back(n);
+  }
+  double change = 0;
+  if (network_) {
+    for (const Id n : present_) change += network_->descend(prior, n, power_[n]);
+    return change / double(prior.antennas);
+  }
+  for_each_tile(present_, [&](DeviceList tile) { change += descend(prior, tile); });
+  return change;
 }
 
 void CovarianceMl::compress(const Panel<double>& received, double noise) {
@@ -117,7 +135,7 @@ void CovarianceMl::invert(double noise) {
     system_.add(std::ssize(tile), variance.data());
   });
   system_.invert(inverse_);
-  score_.matrix() = system_.score().matrix().adjoint();
+  score_.matrix() = system_.score().adjoint();
 }
 
 double CovarianceMl::descend(const ChannelPrior& prior, DeviceList devices) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "receiver/algorithms/inference.hpp"
+#include "receiver/algorithms/network_fit.hpp"
 #include "receiver/gaussian/gaussian_model.hpp"
 
 namespace grantfree::receiver {
@@ -9,8 +9,9 @@ namespace grantfree::receiver {
 /// known gains cap. Rank-one updates of K^-1 lose digits, so it works in double precision.
 class CovarianceMl final : public Inference {
  public:
-  /// `model` turns the powers into ratios and channels, and must outlive this.
-  CovarianceMl(const Context& context, const Prior& prior, GaussianModel& model);
+  /// `model` turns the powers into ratios and channels, and like `layers` must outlive this.
+  CovarianceMl(const Context& context, const Prior& prior, const Layers& layers,
+               GaussianModel& model);
   CovarianceMl(const CovarianceMl&) = delete;
 
   void run(const Task& task, Posterior& result) override;
@@ -20,6 +21,9 @@ class CovarianceMl final : public Inference {
 
  private:
   Outcome fit(const Task& task);
+  /// Visits the devices in their order: `everyone`, or those that have power. Returns the squared
+  /// relative change of K, on average over the antennas.
+  double sweep(const Task& task, bool everyone, Outcome& outcome);
   /// Only Y Y^H / M counts, so T antennas can stand for any more.
   void compress(const Panel<double>& received, double noise);
   /// Forms K^-1 and K^-1 Y afresh.
@@ -39,7 +43,8 @@ class CovarianceMl final : public Inference {
   Panel<double> conjugate_, overlaps_;
   std::vector<Id> order_, present_;
   Eigen::VectorXd power_;
-  std::optional<Prior> fitted_;  ///< Only if the gains are not known.
+  std::optional<Prior> fitted_;          ///< Only if the gains are not known.
+  std::unique_ptr<NetworkFit> network_;  ///< Takes the steps if there are several access points.
   Posterior first_pass_;
 };
 

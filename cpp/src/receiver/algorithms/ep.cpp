@@ -13,6 +13,7 @@ Ep<Real>::Ep(const Context& context, const Prior& prior, LayeredModel<Real>& mod
     : context_(context),
       model_(model),
       screen_(prior, context.pilots.length(), context.options.screening),
+      distances_(model.layers.count),
       visibility_(prior.groups()),
       probability_(prior.devices()),
       keep_(prior.devices()) {
@@ -74,14 +75,18 @@ std::optional<double> Ep<Real>::sweep(const Task& task, Eigen::VectorXd& llr) {
   const Prior& prior = task.prior;
   const ReceiverOptions& options = context_.options;
   const Index count = std::ssize(selected_), length = context_.pilots.length(),
-              layers = model_.layers.count;
-  const Index blocks = (prior.antennas() < tuning::many_antennas ? few_antenna_blocks : 1) *
-                       std::clamp(blocks_per_load * count / length,
-                                  task.start ? least_resumed_blocks : least_blocks, most_blocks);
+              layers = model_.layers.places;
+  const Index usual_blocks =
+      (prior.antennas() < tuning::many_antennas ? few_antenna_blocks : 1) *
+      std::clamp(blocks_per_load * count / length, task.start ? least_resumed_blocks : least_blocks,
+                 most_blocks);
+  const Index blocks = model_.layers.network && prior.antennas() >= tuning::many_antennas
+                           ? network_blocks
+                           : usual_blocks;
   const double dimensions = length * prior.channels.dimensions();
   const double least_distance =
       options.screening ? least_move * dimensions / prior.devices() / layers : 0;
-  double distance = 0;
+  distances_.setZero();
   for (Index b = 0; b < blocks; ++b) {
     if (b > 0 && task.budget.late()) return {};
     block_.clear();
@@ -94,32 +99,41 @@ std::optional<double> Ep<Real>::sweep(const Task& task, Eigen::VectorXd& llr) {
                                         moments.mean_energy(p), moments.power(p), moments.power(p));
       keep_[n] = awake ? options.damping.value_or(task.damping) : 0;
     }
-    for (Index l = 0; l < layers; ++l) {
-      for (const Id n : block_) distance += match_moments(prior.channels, n, l, least_distance);
+    model_.sites.roster.revisit(prior.channels, [&](Index l, LinkList links) {
+      double distance = 0;
+      with_width(model_.layers.width_of(l), [&]<int Width> {
+        for (const Link& link : links) {
+          distance += match_moments<Width>(prior.channels, link, least_distance);
+        }
+      });
       model_.sites.commit(l);
-    }
+      distances_[l] += distance;
+    });
   }
   // Dropping the excess makes EP overconfident, and unstable with few antennas.
-  model_.sites.absorb_excess();
-  return std::sqrt(distance / dimensions);
+  model_.sites.absorb_excess(prior);
+  return std::sqrt(distances_.sum() / dimensions);
 }
 
 template <class Real>
-double Ep<Real>::match_moments(const ChannelPrior& prior, Id n, Index l, double least_distance) {
-  const double m = model_.cavities.scalar(n, l), p = probability_[n], width = model_.layers.width;
+template <int Width>
+double Ep<Real>::match_moments(const ChannelPrior& prior, const Link& link, double least_distance) {
+  const Id n = link.device;
+  const double m = model_.cavities.value(link), p = probability_[n], width = link.width;
   if (m == 0) return 0;
   const auto &active = model_.denoiser.active(), &sites = model_.sites.values();
-  const auto z = model_.cavities.vector(n, l), active_mean = active.vector(n, l),
-             site_mean = sites.vector(n, l);
+  const auto z = model_.cavities.template vector<Width>(link),
+             active_mean = active.template vector<Width>(link),
+             site_mean = sites.template vector<Width>(link);
 
   // A posterior of variance v and mean x needs the site variance v / u and mean (x - v z) / u,
   // with u = 1 - v m. Capping v at its value given activity keeps the site within the gain.
   const Moments<double> per_antenna{.energy = active_mean.square().sum() / width,
-                                    .variance = active.scalar(n, l)};
+                                    .variance = active.value(link)};
   const double v = std::min(per_antenna.variance, per_antenna.spread(p));
-  const double u = std::max(1 - v * m, 1 / (1 + model_.layers.gain(prior, n, l) * m));
-  const double old_u = 1 / (1 + sites.scalar(n, l) * m), old_v = sites.scalar(n, l) * old_u;
-  model_.sites.add_excess(n, l, per_antenna.spread(p) - v);
+  const double u = std::max(1 - v * m, 1 / (1 + prior.gain[n] * link.share * m));
+  const double old_u = 1 / (1 + sites.value(link) * m), old_v = sites.value(link) * old_u;
+  model_.sites.add_excess(link, per_antenna.spread(p) - v);
   const double distance =
       m * (Real(p) * active_mean - Real(old_v) * z - Real(old_u) * site_mean).square().sum() +
       width * (old_u - u) * (old_u - u);
@@ -127,9 +141,9 @@ double Ep<Real>::match_moments(const ChannelPrior& prior, Id n, Index l, double 
 
   // The moments are damped, not the sites, which is far more stable near a threshold.
   const double old = keep_[n], fresh = 1 - old, scale = 1 / (fresh * u + old * old_u);
-  model_.sites.move(n, l, (fresh * v + old * old_v) * scale,
-                    Real(fresh * scale) * (Real(p) * active_mean - Real(v) * z) +
-                        Real(old * old_u * scale - 1) * site_mean);
+  model_.sites.template move<Width>(link, (fresh * v + old * old_v) * scale,
+                                    Real(fresh * scale) * (Real(p) * active_mean - Real(v) * z) +
+                                        Real(old * old_u * scale - 1) * site_mean);
   return distance;
 }
 

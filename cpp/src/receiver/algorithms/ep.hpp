@@ -24,12 +24,14 @@ class Ep final : public Inference {
   std::optional<double> sweep(const Task& task, Eigen::VectorXd& llr);
   /// Moves one site. Returns the whitened squared distance that there was between the posterior and
   /// its target; the site stays as it is if that is below `least_distance`.
-  double match_moments(const ChannelPrior& prior, Id device, Index layer, double least_distance);
+  template <int Width>
+  double match_moments(const ChannelPrior& prior, const Link& link, double least_distance);
 
   const Context& context_;
   LayeredModel<Real>& model_;
   Screen screen_;
   std::vector<Id> selected_, block_;
+  Eigen::VectorXd distances_;           ///< Per layer, in a sweep.
   Eigen::VectorXd visibility_;          ///< Per group.
   Eigen::VectorXd probability_, keep_;  ///< Per device; the second is its damping.
 };

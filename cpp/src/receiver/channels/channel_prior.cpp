@@ -8,7 +8,21 @@ void ChannelPrior::add_group(DeviceSpan devices, Matrix<Complex> factor) {
 }
 
 bool ChannelPrior::isotropic() const {
-  return std::ranges::all_of(groups, &GroupChannels::isotropic);
+  return !network && std::ranges::all_of(groups, &GroupChannels::isotropic);
+}
+
+bool ChannelPrior::same_as(const ChannelPrior& other) const {
+  const auto same = [](const GroupChannels& one, const GroupChannels& two) {
+    return one.count == two.count && one.factor.size() == two.factor.size() &&
+           one.factor == two.factor;
+  };
+  return network == other.network && gain == other.gain &&
+         std::ranges::equal(groups, other.groups, same);
+}
+
+Index ChannelPrior::layers() const {
+  if (network) return std::ssize(network->points);
+  return isotropic() ? 1 : antennas;
 }
 
 Index ChannelPrior::dimensions() const {

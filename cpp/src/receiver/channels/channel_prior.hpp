@@ -3,11 +3,11 @@
 #include <cmath>
 #include <vector>
 
-#include "receiver/devices.hpp"
+#include "receiver/channels/network.hpp"
 
 namespace grantfree::receiver {
 
-/// The shape that a group's channels share.
+/// Devices whose channels share a shape: a group of the model, or one device with its own.
 struct GroupChannels : DeviceSpan {
   /// antennas x rank, with orthogonal columns and an energy of 1 per antenna, less the modes that
   /// are far below the noise. Empty if isotropic.
@@ -28,17 +28,26 @@ struct ChannelPrior {
   /// What a unit of power in each coordinate adds to the mean power over the receiver's antennas.
   /// The coordinates are those antennas, except in a Subspace.
   Eigen::VectorXd weight = Eigen::VectorXd::Constant(antennas, 1 / double(antennas));
+  /// Only with several access points. All devices are then one group, and the coordinates of a
+  /// device's channel are those of its links.
+  std::shared_ptr<const Network> network{};
 
   void add_group(DeviceSpan devices, Matrix<Complex> factor);
 
+  /// Whether all antennas are alike, which those of a network are not.
   bool isotropic() const;
+  /// Whether all that depends on the one can serve the other.
+  bool same_as(const ChannelPrior& other) const;
   Index rank(const GroupChannels& group) const {
     return group.isotropic() ? antennas : group.factor.cols();
   }
   /// An upper bound on the dimensions that the channels span.
   Index dimensions() const;
   /// Blocks of antennas that can each have their own noise: see Layers.
-  Index layers() const { return isotropic() ? 1 : antennas; }
+  Index layers() const;
+  /// The most layers that hear one device, and the most coordinates of its channel.
+  Index places() const { return network ? network->places : layers(); }
+  Index columns() const { return network ? network->columns : antennas; }
   /// The group's factor, with the identity written out.
   Matrix<Complex> factor(const GroupChannels& group) const;
 
@@ -46,6 +55,17 @@ struct ChannelPrior {
   template <class Channel>
   double antenna_power(const Channel& channel) const {
     return weight.dot(channel.cwiseAbs2().template cast<double>());
+  }
+  /// The same for a device's channel, also in a network.
+  template <class Channel>
+  double antenna_power(Id device, const Channel& channel) const {
+    if (!network) return antenna_power(channel);
+    double total = 0;
+    for (const Link& link : network->links(device)) {
+      total += network->points[link.layer].weight / link.width *
+               channel.segment(link.column, link.width).squaredNorm();
+    }
+    return total;
   }
 
   template <class Real>

@@ -1,14 +1,18 @@
 #include "receiver/channels/layer_denoiser.hpp"
 
+#include <utility>
+
 namespace grantfree::receiver {
 
 template <class Real>
 LayerDenoiser<Real>::LayerDenoiser(const Context& context, const ChannelPrior& prior,
-                                   const Layers& layers)
+                                   const Layers& layers, const Roster& roster)
     : layers_(layers),
+      roster_(roster),
       algebra_(context.algebra<Real>()),
       coupled_(prior.groups.size()),
       active_(prior.gain.size(), layers),
+      evidence_(roster.threads(), std::vector<Evidence>(prior.gain.size())),
       moments_(prior.gain.size()),
       transposed_basis_(layers.basis.rows(), layers.basis.rows()),
       tile_(tile_size, layers.basis.rows()) {
@@ -22,67 +26,80 @@ LayerDenoiser<Real>::LayerDenoiser(const Context& context, const ChannelPrior& p
 }
 
 template <class Real>
-void LayerDenoiser<Real>::begin(DeviceList devices, Eigen::VectorXd& llr) {
-  for (const Id n : devices) {
-    llr[n] = 0;
-    moments_[n] = {};
-  }
-}
-
-template <class Real>
 void LayerDenoiser<Real>::denoise_layer(const ChannelPrior& prior, const Cavities& cavities,
-                                        DeviceList tile, Index l, Eigen::VectorXd& llr) {
-  PerTile<Real> gain{}, precision{}, energy{}, variance, evidence, whitened_variance,
-      whitened_energy;
-  for (Index i = 0; const Id n : tile) {
-    gain[i] = layers_.gain(prior, n, l);
-    precision[i] = cavities.scalar(n, l);
-    energy[i++] = cavities.vector(n, l).square().sum();
-  }
+                                        LinkList tile) {
+  PerTile<Real> gain{}, precision{}, energy{}, variance, llr, whitened_variance, whitened_energy;
+  with_width(tile[0].width, [&]<int Width> {
+    for (Index i = 0; const Link& link : tile) {
+      gain[i] = prior.gain[link.device] * link.share;
+      precision[i] = cavities.value(link);
+      energy[i++] = cavities.template vector<Width>(link).square().sum();
+    }
+  });
   algebra_.evidence({.count = std::ssize(tile),
-                     .modes = Real(layers_.width),
+                     .modes = Real(tile[0].width),
                      .gain = gain.data(),
                      .precision = precision.data(),
                      .energy = energy.data(),
                      .variance = variance.data(),
-                     .llr = evidence.data(),
+                     .llr = llr.data(),
                      .whitened_variance = whitened_variance.data(),
                      .whitened_energy = whitened_energy.data()});
-  for (Index i = 0; const Id n : tile) {
-    llr[n] += evidence[i];
-    active_.scalar(n, l) = variance[i];
-    active_.vector(n, l) = variance[i] * cavities.vector(n, l);
-    moments_[n].variance += whitened_variance[i];
-    moments_[n].energy += whitened_energy[i++];
+  std::vector<Evidence>& sums = evidence_[roster_.thread_of(tile[0].layer)];
+  with_width(tile[0].width, [&]<int Width> {
+    for (Index i = 0; const Link& link : tile) {
+      active_.value(link) = variance[i];
+      active_.template vector<Width>(link) = variance[i] * cavities.template vector<Width>(link);
+      Evidence& sum = sums[link.device];
+      sum.llr += llr[i];
+      sum.moments.variance += whitened_variance[i];
+      sum.moments.energy += whitened_energy[i++];
+    }
+  });
+}
+
+template <class Real>
+void LayerDenoiser<Real>::collect(const ChannelPrior& prior, const Cavities& cavities,
+                                  DeviceList devices, Eigen::VectorXd& llr) {
+  for (const Id n : devices) {
+    llr[n] = 0;
+    moments_[n] = {};
+    for (std::vector<Evidence>& sums : evidence_) {
+      const Evidence sum = std::exchange(sums[n], {});
+      llr[n] += sum.llr;
+      moments_[n].variance += sum.moments.variance;
+      moments_[n].energy += sum.moments.energy;
+    }
+    if (auto& denoiser = coupled_[prior.group_of[n]]) {
+      llr[n] = denoise_coupled(*denoiser, prior.gain[n], cavities, n);
+    }
   }
 }
 
 template <class Real>
-void LayerDenoiser<Real>::denoise_coupled(const ChannelPrior& prior, const Cavities& cavities,
-                                          DeviceList devices, Eigen::VectorXd& llr) {
-  for (const Id n : devices) {
-    auto& denoiser = coupled_[prior.group_of[n]];
-    if (!denoiser) continue;
-    denoiser->precision = cavities.scalar.row(n);
-    for (Index l = 0; l < layers_.count; ++l) {
-      denoiser->z[0][l] = cavities.scalar(n, l) > 0 ? cavities.rows[n][l] : 0;
-    }
-    llr[n] = denoiser->denoise(prior.gain[n]);
-    active_.scalar.row(n) = denoiser->variance;
-    active_.rows.matrix().row(n) = denoiser->mean.matrix().template cast<std::complex<Real>>();
-    moments_[n] = {.energy = denoiser->precision.dot(denoiser->mean.matrix().row(0).cwiseAbs2()),
-                   .variance = denoiser->precision.dot(denoiser->variance)};
+double LayerDenoiser<Real>::denoise_coupled(CoupledDenoiser& denoiser, double gain,
+                                            const Cavities& cavities, Id n) {
+  denoiser.precision = cavities.scalar.row(n);
+  for (Index l = 0; l < layers_.count; ++l) {
+    denoiser.z[0][l] = cavities.scalar(n, l) > 0 ? cavities.rows[n][l] : 0;
   }
+  const double llr = denoiser.denoise(gain);
+  active_.scalar.row(n) = denoiser.variance;
+  active_.rows.matrix().row(n) = denoiser.mean.matrix().template cast<std::complex<Real>>();
+  moments_[n] = {.energy = denoiser.precision.dot(denoiser.mean.matrix().row(0).cwiseAbs2()),
+                 .variance = denoiser.precision.dot(denoiser.variance)};
+  return llr;
 }
 
 template <class Real>
 double LayerDenoiser<Real>::variance(const ChannelPrior& prior, const Cavities& cavities,
                                      Id n) const {
-  double total = 0;
-  for (Index l = 0; l < layers_.count; ++l) {
-    const bool heard = cavities.scalar(n, l) > 0;
-    total += layers_.weight[l] * (heard ? active_.scalar(n, l) : layers_.gain(prior, n, l));
-  }
+  double total = prior.network ? prior.network->unheard[n] : 0;
+  layers_.for_links(prior, n, [&](const Link& link) {
+    const bool heard = cavities.value(link) > 0;
+    total +=
+        layers_.weight[link.layer] * (heard ? active_.value(link) : prior.gain[n] * link.share);
+  });
   return total;
 }
 
@@ -114,9 +131,9 @@ void LayerDenoiser<Real>::finish(const ChannelPrior& prior, const Cavities& cavi
       denoiser->mode_snr(prior.gain[n], &result.snr(n, 0));
       continue;
     }
-    for (Index l = 0; l < layers_.count; ++l) {
-      result.snr(n, l) = layers_.gain(prior, n, l) * cavities.scalar(n, l);
-    }
+    layers_.for_links(prior, n, [&](const Link& link) {
+      result.snr(n, link.place) = prior.gain[n] * link.share * cavities.value(link);
+    });
   }
 }
 

@@ -6,23 +6,32 @@
 namespace grantfree::receiver {
 
 Layers::Layers(const ChannelPrior& prior)
-    : count(prior.layers()),
+    : network(prior.network),
+      count(prior.layers()),
       width(prior.antennas / count),
+      places(prior.places()),
+      columns(prior.columns()),
       share(Matrix<double>::Ones(std::ssize(prior.groups), count)),
       weight(Eigen::VectorXd::Constant(count, prior.weight.sum())),
       coupled(prior.groups.size()) {
   if (prior.isotropic()) return;
+  if (network) {
+    for (Index l = 0; l < count; ++l) {
+      width = std::max(width, width_of(l));
+      weight[l] = network->points[l].weight;
+    }
+    return;
+  }
 
   // Pivoting takes the mode with the most power over its group as the next direction.
-  Index columns = 0;
-  for (const GroupChannels& group : prior.groups) columns += group.factor.cols();
-  Eigen::MatrixXcd modes(prior.antennas, columns);
-  columns = 0;
-  for (const GroupChannels& group : prior.groups) {
+  Index rank = 0;
+  for (const GroupChannels& group : prior.groups) rank += group.factor.cols();
+  Eigen::MatrixXcd modes(prior.antennas, rank);
+  for (Index next = 0; const GroupChannels& group : prior.groups) {
     if (group.isotropic()) continue;
-    modes.middleCols(columns, group.factor.cols()) =
+    modes.middleCols(next, group.factor.cols()) =
         std::sqrt(group.count + group.of(prior.gain).sum()) * group.factor;
-    columns += group.factor.cols();
+    next += group.factor.cols();
   }
   basis = Eigen::MatrixXcd(modes.colPivHouseholderQr().householderQ());
   for (Index l = 0; l < count; ++l) weight[l] = prior.antenna_power(basis.col(l));

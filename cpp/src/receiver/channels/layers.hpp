@@ -5,13 +5,32 @@
 namespace grantfree::receiver {
 
 /// Splits the antenna space into layers that each have their own covariance over pilot
-/// symbols, with none between them. An isotropic model is one layer of all
-/// antennas. Otherwise each direction of a common basis is a layer, which is exact when the groups'
-/// covariances commute, as orthogonal ones do.
+/// symbols, with none between them. An isotropic model is one layer of all antennas, and in a
+/// network each access point is one. Otherwise each direction of a common basis is a layer, which
+/// is exact when the groups' covariances commute, as orthogonal ones do.
 struct Layers {
   explicit Layers(const ChannelPrior& prior);
 
-  /// A device's gain in one layer.
+  /// A layer's first coordinate, and their number.
+  Index first(Index layer) const { return network ? network->points[layer].first : layer * width; }
+  Index width_of(Index layer) const { return network ? network->points[layer].antennas : width; }
+
+  /// Calls action(link) for each link of a device.
+  template <class Action>
+  void for_links(const ChannelPrior& prior, Id device, Action action) const {
+    if (network) {
+      for (const Link& link : network->links(device)) action(link);
+    } else {
+      for (Index l = 0; l < count; ++l) action(link(prior, device, l));
+    }
+  }
+
+  // Without a network, a device has a link in every layer, and these three describe it.
+  Link link(const ChannelPrior& prior, Id device, Index layer) const {
+    return {device,    Id(layer),
+            Id(layer), Id(layer * width),
+            Id(width), share(prior.group_of[device], layer)};
+  }
   double gain(const ChannelPrior& prior, Id device, Index layer) const {
     return prior.gain[device] * share(prior.group_of[device], layer);
   }
@@ -21,8 +40,10 @@ struct Layers {
            gain(prior, device, layer) > tuning::layers::least_snr * noise;
   }
 
-  Index count, width;
-  Matrix<Complex> basis;   ///< Unitary, with a layer per column. Empty if isotropic.
+  std::shared_ptr<const Network> network;
+  Index count, width;      ///< The second is that of the widest.
+  Index places, columns;   ///< See ChannelPrior::places.
+  Matrix<Complex> basis;   ///< Unitary, with a layer per column. Empty unless correlated.
   Matrix<double> share;    ///< groups x layers: the power of a channel of unit gain.
   Eigen::VectorXd weight;  ///< ChannelPrior::weight, for each layer as a whole.
   /// Per group, its factor in this basis if that couples the layers, and otherwise nothing.

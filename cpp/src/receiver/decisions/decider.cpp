@@ -8,22 +8,28 @@
 namespace grantfree::receiver {
 
 FalseAlarmTest::FalseAlarmTest(double rate, const ChannelPrior& prior, DeviceSpan group)
-    : rate_(rate),
+    : network_(prior.network),
+      rate_(rate),
       width_(double(prior.antennas) / prior.layers()),
       quantile_(upper_quantile({std::array{1.0}, std::array{width_}}, rate)) {
-  weights_.reserve(prior.layers());
+  weights_.reserve(prior.places());
+  widths_.reserve(prior.places());
   declared_.reserve(group.count);
 }
 
 FalseAlarmTest::Statistic FalseAlarmTest::statistic(const Posterior& posterior, Id device) {
   Statistic found{.value = posterior.tested_llr[device]};
   weights_.clear();
-  for (const double snr : posterior.snr.row(device)) {
+  widths_.clear();
+  for (Index place = 0; place < posterior.snr.cols(); ++place) {
+    const double snr = posterior.snr(device, place);
     if (snr <= 0) continue;
     const double weight = weights_.emplace_back(snr / (1 + snr));
-    found.value += width_ * std::log1p(snr);
-    found.mean += width_ * weight;
-    found.variance += width_ * weight * weight;
+    const double width =
+        widths_.emplace_back(network_ ? network_->links(device)[place].width : width_);
+    found.value += width * std::log1p(snr);
+    found.mean += width * weight;
+    found.variance += width * weight * weight;
   }
   return found;
 }
@@ -76,21 +82,21 @@ void FalseAlarmTest::ration(const Posterior& posterior, DeviceSpan group, bool* 
 }
 
 bool FalseAlarmTest::exceeds(double value, double mean) const {
-  if (weights_.size() == 1) return value > quantile_ * weights_[0];
+  if (weights_.size() == 1 && widths_[0] == width_) return value > quantile_ * weights_[0];
   // Any such sum exceeds its mean with a probability of at least 1/e, which settles half the cases.
   if (value <= mean && rate_ < 1 / std::numbers::e) return false;
-  return log_law({weights_, std::array{width_}}, value).sf < std::log(rate_);
+  return log_law({weights_, widths_}, value).sf < std::log(rate_);
 }
 
 Decider::Decider(const ReceiverOptions& options, const Prior& prior, Index first_group) {
-  for (Index g = first_group; g < first_group + prior.groups(); ++g) {
+  for (Index g = first_group; g < first_group + std::ssize(prior.activity.groups()); ++g) {
     const auto own = [&](const std::vector<double>& values) {
       return values[values.size() == 1 ? 0 : g];
     };
     if (!options.threshold.empty()) thresholds_.push_back(own(options.threshold));
     if (!options.false_alarm.empty()) {
       tests_.emplace_back(own(options.false_alarm), prior.channels,
-                          prior.channels.groups[g - first_group]);
+                          prior.activity.groups()[g - first_group]);
     }
   }
 }
@@ -99,8 +105,9 @@ void Decider::decide(const Posterior& posterior, const ActivityPrior& prior, boo
   for (size_t g = 0; g < prior.groups().size(); ++g) {
     const DeviceSpan group = prior.groups()[g];
     if (tests_.empty()) {
-      const double threshold = thresholds_.empty() ? -prior.log_odds(group.first) : thresholds_[g];
-      for (Id n = group.first; n < group.end(); ++n) active[n] = posterior.llr[n] > threshold;
+      for (Id n = group.first; n < group.end(); ++n) {
+        active[n] = posterior.llr[n] > (thresholds_.empty() ? -prior.log_odds(n) : thresholds_[g]);
+      }
     } else if (posterior.has_channels()) {
       tests_[g].decide(posterior, group, active);
     } else {

@@ -21,7 +21,7 @@ class FalseAlarmTest {
   struct Statistic {
     double value = 0, mean = 0, variance = 0;
   };
-  /// Also lists the weights.
+  /// Also lists the weights, and the antennas that have each.
   Statistic statistic(const Posterior& posterior, Id device);
   /// How far the standardised statistics of silent devices are above, and wider than, their law.
   struct Departure {
@@ -34,9 +34,10 @@ class FalseAlarmTest {
   /// rate.
   void ration(const Posterior& posterior, DeviceSpan group, bool* active);
 
+  std::shared_ptr<const Network> network_;
   double rate_, width_;
-  double quantile_;  ///< For one layer of unit weight.
-  std::vector<double> weights_;
+  double quantile_;  ///< For one layer of unit weight and that width.
+  std::vector<double> weights_, widths_;
   std::vector<std::pair<double, Id>> declared_;  ///< With their probabilities of silence.
 };
 

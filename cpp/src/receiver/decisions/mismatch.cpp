@@ -33,6 +33,23 @@ bool contradicts_activity(const Posterior& posterior, const Prior& prior) {
   return departs(posterior.probabilities().sum(), prior.activity.expected(), prior.devices());
 }
 
+bool contradicts_links(const Posterior& posterior, const ChannelPrior& prior) {
+  double ratios = 0, modes = 0;
+  const auto add_all = [&](const auto& channels) {
+    for (Id n = 0; n < prior.gain.size(); ++n) {
+      if (posterior.probability[n] < 0.5) continue;
+      for (const Link& link : prior.network->links(n)) {
+        const double gain = prior.gain[n] * link.share;
+        if (gain < telling_snr * posterior.point_noise[link.layer]) continue;
+        ratios += channels.reals(n, link.column, link.width).square().sum() / gain;
+        modes += link.width;
+      }
+    }
+  };
+  std::visit(add_all, posterior.channels);
+  return modes > 0 && departs(ratios / modes, modes, gain_factor);
+}
+
 }  // namespace
 
 bool leaves_too_much(const Outcome& outcome) {
@@ -59,6 +76,7 @@ bool suggests_more_noise(const Posterior& posterior, const Prior& prior) {
 }
 
 bool contradicts_gains(const Posterior& posterior, const ChannelPrior& prior) {
+  if (prior.network) return contradicts_links(posterior, prior);
   const double least_gain = telling_snr * posterior.outcome.effective_noise();
   double ratios = 0, devices = 0, modes = 0;
   for (const GroupChannels& group : prior.groups) {
@@ -76,7 +94,7 @@ bool contradicts_gains(const Posterior& posterior, const ChannelPrior& prior) {
 StructureTest::StructureTest(const Context& context, const Prior& prior)
     : context_(context),
       algebra_(context.algebra<double>()),
-      directions_(std::min(prior.devices(), most_directions), prior.antennas()),
+      directions_(std::min(prior.devices(), most_directions), prior.channels.columns()),
       gram_(std::min(prior.antennas(), std::max(context.pilots.length(), directions_.height())),
             std::min(prior.antennas(), std::max(context.pilots.length(), directions_.height()))) {}
 

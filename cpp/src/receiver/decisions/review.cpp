@@ -6,15 +6,17 @@ namespace grantfree::receiver {
 
 using namespace tuning::review;
 
-Review::Review(const Context& context, const Prior& prior, const Layers& layers, bool affords_exact)
+Review::Review(const Context& context, const Prior& prior, const Layers& layers, const Plan& plan)
     : context_(context),
+      own_covariances_(plan.own_covariances),
       twins_(context.pilots, prior),
       everyone_(prior.devices()),
       power_(prior.devices()) {
   std::iota(everyone_.begin(), everyone_.end(), 0);
   for (const auto& twin : context.pilots.twins()) sharing_.push_back(twin.device);
   const Algorithm algorithm = context.options.algorithm;
-  if (!affords_exact) return;
+  // In a network, devices with similar pilots differ in where they are heard.
+  if (!plan.affords_exact || layers.network) return;
   if (algorithm == Algorithm::automatic || algorithm == Algorithm::covariance_ml ||
       context.pilots.length() <= tuning::short_pilots) {
     rivals_ = std::make_unique<Rivals>(context, prior, layers);
@@ -64,7 +66,8 @@ bool Review::saturated(const Prior& prior, const Posterior& posterior) const {
   const double length = context_.pilots.length();
   for (Index g = 0; g < prior.groups(); ++g) {
     if (posterior.free_share[g] * length > saturated_symbols) continue;
-    const double claimed = prior.activity.groups()[g].information(posterior.probability);
+    const double claimed =
+        prior.activity.information(prior.channels.groups[g], posterior.probability);
     if (claimed > length * prior.antennas() / prior.channels.groups[g].peak()) return true;
   }
   return false;
@@ -77,7 +80,7 @@ DeviceList Review::suspects(const Posterior& posterior) const {
     return length <= tuning::short_pilots ? everyone_ : DeviceList();
   }
   if (outcome.algorithm == Algorithm::amp && outcome.status != Status::converged) return {};
-  const bool cramped = outcome.algorithm != Algorithm::amp &&
+  const bool cramped = !own_covariances_ && outcome.algorithm != Algorithm::amp &&
                        posterior.free_share.minCoeff() * length < cramped_symbols;
   return context_.pilots.coherent() || cramped ? everyone_ : sharing_;
 }

@@ -4,6 +4,7 @@
 #include "receiver/decisions/rivals.hpp"
 #include "receiver/decisions/twins.hpp"
 #include "receiver/gaussian/linear_mmse.hpp"
+#include "receiver/selection/plan.hpp"
 
 namespace grantfree::receiver {
 
@@ -12,7 +13,7 @@ namespace grantfree::receiver {
 class Review {
  public:
   /// `layers` must outlive it. Unless the problem `affords_exact`, only twins are looked at.
-  Review(const Context& context, const Prior& prior, const Layers& layers, bool affords_exact);
+  Review(const Context& context, const Prior& prior, const Layers& layers, const Plan& plan);
 
   /// Takes another prior of the same modes.
   void update(const Prior& prior) { twins_ = Twins(context_.pilots, prior); }
@@ -34,6 +35,7 @@ class Review {
   void refine_channels(const Slot& slot, const Prior& prior, Posterior& result);
 
   const Context& context_;
+  bool own_covariances_;  ///< These tell devices apart, even where few symbols are free.
   Twins twins_;
   std::unique_ptr<Rivals> rivals_;
   std::unique_ptr<Sampler> sampler_;

@@ -44,7 +44,7 @@ Rivals::Rivals(const Context& context, const Prior& prior, const Layers& layers)
       holder_rise_(tile_size, prior.devices()),
       kept_(prior.devices()),
       won_(prior.devices()) {
-  for (auto* list : {&holders_, &challengers_, &winners_}) list->reserve(prior.devices());
+  for (auto* list : {&holders_, &challengers_, &heard_, &winners_}) list->reserve(prior.devices());
 }
 
 Rivals::Contested Rivals::contest(const Slot& slot, const Prior& prior, DeviceList devices,
@@ -109,7 +109,7 @@ void Rivals::compare(const ChannelPrior& prior, DeviceList holders, Index l) {
     std::ranges::transform(tile, sides.begin(), [&](Id n) {
       const double gain = model_.layers.gain(prior, n, l),
                    site = model_.sites.values().scalar(n, l), precision = cavities.scalar(n, l),
-                   energy = cavities.vector(n, l).square().sum();
+                   energy = cavities.vector(model_.layers.link(prior, n, l)).square().sum();
       return Side{.gain = gain,
                   .g = site,
                   .m = precision,
@@ -123,7 +123,11 @@ void Rivals::compare(const ChannelPrior& prior, DeviceList holders, Index l) {
   model_.sites.filters(holders, l, filter_.signals());
   filter_.prepare();
 
-  model_.sites.for_heard(prior, challengers_, l, [&](DeviceList tile) {
+  heard_.clear();
+  for (const Id n : challengers_) {
+    if (cavities.scalar(n, l) > 0) heard_.push_back(n);
+  }
+  for_each_tile(heard_, [&](DeviceList tile) {
     const Index size = std::ssize(tile);
     describe(tile, theirs);
     filter_.apply(context_.pilots.gather(tile, pilots_), overlaps_.top(size).left(count));

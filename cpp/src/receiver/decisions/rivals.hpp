@@ -33,7 +33,7 @@ class Rivals {
   LayeredModel<double> model_;
   MatchedFilter<double> filter_;
   Panel<double> pilots_, overlaps_, outputs_;
-  std::vector<Id> holders_, challengers_, winners_;
+  std::vector<Id> holders_, challengers_, heard_, winners_;
   Vector<Complex> layered_, channel_;
   Eigen::VectorXd llr_;  ///< Of the exact pass.
   /// Holders of a tile x devices: how much the rival's ratio rises without the holder, and the

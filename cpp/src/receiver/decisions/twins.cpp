@@ -8,7 +8,7 @@ namespace grantfree::receiver {
 
 using Twin = Likeness::Twin;
 
-Twins::Twins(const Pilots& pilots, const Prior& prior) : channel_(prior.antennas()) {
+Twins::Twins(const Pilots& pilots, const Prior& prior) : channel_(prior.channels.columns()) {
   const auto& channels = prior.channels;
   const auto factor = [&](const Twin& twin) -> const Matrix<Complex>& {
     return channels.groups[channels.group_of[twin.device]].factor;
@@ -18,8 +18,16 @@ Twins::Twins(const Pilots& pilots, const Prior& prior) : channel_(prior.antennas
     return std::tuple(twin.first, prior.activity.log_odds(twin.device), factor(twin).size(),
                       corner.real(), corner.imag());
   };
+  const auto same_links = [&](const Twin& a, const Twin& b) {
+    const auto same = [](const Link& one, const Link& other) {
+      return one.layer == other.layer &&
+             std::abs(one.share / other.share - 1) <= tuning::likeness::twin_distance;
+    };
+    const auto& network = channels.network;
+    return !network || std::ranges::equal(network->links(a.device), network->links(b.device), same);
+  };
   const auto alike = [&](const Twin& a, const Twin& b) {
-    return kind(a) == kind(b) && factor(a) == factor(b) &&
+    return kind(a) == kind(b) && same_links(a, b) && factor(a) == factor(b) &&
            channels.gain[b.device] <=
                channels.gain[a.device] * (1 + tuning::likeness::twin_distance);
   };
@@ -59,8 +67,9 @@ void Twins::equalize(const Prior& prior, Posterior& posterior) {
       channel_.setZero();
       for (const Twin& twin : set) channel_ += weight(twin) * channel(twin);
       for (const Twin& twin : set) {
-        variance += weight(twin) * (posterior.variance[twin.device] +
-                                    prior.channels.antenna_power(channel(twin) - channel_));
+        variance +=
+            weight(twin) * (posterior.variance[twin.device] +
+                            prior.channels.antenna_power(twin.device, channel(twin) - channel_));
       }
     };
     std::visit(mix, posterior.channels);

@@ -9,7 +9,7 @@ LayeredModel<Real>::LayeredModel(const Context& context, const Prior& prior, con
     : layers(layers),
       sites(context, prior.devices(), layers),
       cavities(prior.devices(), layers),
-      denoiser(context, prior.channels, layers),
+      denoiser(context, prior.channels, layers, sites.roster),
       context_(context),
       everyone_(prior.devices()) {
   std::iota(everyone_.begin(), everyone_.end(), 0);
@@ -42,14 +42,11 @@ void LayeredModel<Real>::start(const Slot& slot, const Prior& prior, const Eigen
 
 template <class Real>
 void LayeredModel<Real>::visit(const Prior& prior, DeviceList devices, Eigen::VectorXd& llr) {
-  denoiser.begin(devices, llr);
-  for (Index l = 0; l < layers.count; ++l) {
-    sites.for_heard(prior.channels, devices, l, [&](DeviceList tile) {
-      sites.observe(tile, l, cavities);
-      denoiser.denoise_layer(prior.channels, cavities, tile, l, llr);
-    });
-  }
-  denoiser.denoise_coupled(prior.channels, cavities, devices, llr);
+  sites.visit(prior.channels, devices, [&](LinkList tile) {
+    sites.observe(tile, cavities);
+    denoiser.denoise_layer(prior.channels, cavities, tile);
+  });
+  denoiser.collect(prior.channels, cavities, devices, llr);
 }
 
 template <class Real>
@@ -66,7 +63,7 @@ void LayeredModel<Real>::measure(Outcome& outcome) {
   outcome.precision_trace = outcome.score_energy = 0;
   for (auto& system : sites.systems()) {
     outcome.precision_trace += system.precision_trace();
-    outcome.score_energy += system.score().flat().square().sum();
+    outcome.score_energy += system.score_energy();
   }
 }
 
@@ -75,7 +72,14 @@ void LayeredModel<Real>::finish(const Prior& prior, const Posterior* start, Post
   denoiser.finish(prior.channels, cavities, start, result);
   measure(result.outcome);
   if (result.score.height() > 0) {
-    result.score.matrix() = sites.systems()[0].score().matrix().template cast<Complex>();
+    result.score.matrix() = sites.systems()[0].score().template cast<Complex>();
+  }
+  if (layers.network) {
+    for (Index l = 0; auto& system : sites.systems()) {
+      result.point_noise[l] =
+          double(layers.width_of(l) * context_.pilots.length()) / system.precision_trace();
+      ++l;
+    }
   }
   visibility(result.free_share);
   result.free_share *= sites.noise() / prior.antennas();

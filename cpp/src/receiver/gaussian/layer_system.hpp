@@ -11,8 +11,9 @@ namespace grantfree::receiver {
 template <class Real>
 class LayerSystem {
  public:
-  /// Scratch that several systems may share. `pilots` holds the tile that a call is about.
-  struct Workspace {
+  /// Scratch that systems of up to `width` antennas may share. `pilots` holds the tile that a call
+  /// is about.
+  struct alignas(kernels::block_bytes) Workspace {
     Workspace(Index length, Index width)
         : pilots(tile_size, length),
           rows(tile_size, length),
@@ -22,11 +23,11 @@ class LayerSystem {
     double multiplications = 0;  ///< Counts the work of all systems.
   };
 
-  LayerSystem(const Algebra<Real>& algebra, Workspace& workspace)
+  LayerSystem(const Algebra<Real>& algebra, Workspace& workspace, Index width)
       : algebra_(algebra),
         work_(workspace),
         length_(workspace.signals.width()),
-        width_(workspace.signals.height()),
+        width_(width),
         gram_(length_, length_),
         whitener_(length_, length_),
         residual_(width_, length_),
@@ -93,10 +94,15 @@ class LayerSystem {
   }
 
   /// (K^-1 E)^H, in the workspace.
-  const Panel<Real>& score() {
+  auto score() {
     refresh();
-    algebra_.dots({.a = filter_.signals(), .b = whitener_, .c = work_.signals});
-    return work_.signals;
+    algebra_.dots({.a = filter_.signals(), .b = whitener_, .c = work_.signals.top(width_)});
+    return work_.signals.matrix().topRows(width_);
+  }
+  /// |K^-1 E|^2
+  double score_energy() {
+    score();
+    return work_.signals.flat(width_).square().sum();
   }
 
   /// Writes K^-1.
@@ -113,7 +119,7 @@ class LayerSystem {
            filter_.signals().flat().template cast<double>().square().sum();
   }
 
- private:
+  /// Factorises K if it has changed. Every method that needs the factor does so itself.
   void refresh() {
     if (!std::exchange(stale_, false)) return;
     algebra_.factorize({.gram = gram_, .shift = noise_, .root = work_.root, .inverse = whitener_});
@@ -122,6 +128,7 @@ class LayerSystem {
     work_.multiplications += tuning::work::factor(length_, width_);
   }
 
+ private:
   void whiten(const Rows<Real>& from, const Rows<Real>& to) const {
     algebra_.multiply_in_parallel(
         {.a = from, .b = whitener_, .c = to, .triangle = Triangle::upper_b});

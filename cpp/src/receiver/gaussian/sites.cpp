@@ -6,21 +6,23 @@ namespace grantfree::receiver {
 
 template <class Real>
 Sites<Real>::Sites(const Context& context, Index devices, const Layers& layers)
-    : pilots_(context.pilots),
+    : roster(context, devices, layers),
+      pilots_(context.pilots),
       layers_(layers),
-      algebra_(context.algebra<Real>()),
+      algebra_(context.variant, roster.threads() > 1 ? alone_ : context.team),
       exact_(context.algebra<double>()),
-      work_(pilots_.length(), layers.width),
       sites_(devices, layers),
       excess_(layers.count),
-      own_excess_(devices, layers.count),
-      tile_(tile_size, layers.width),
+      own_excess_(devices, layers.places),
       adjoint_basis_(layers.basis.rows(), layers.basis.rows()),
       rotated_(layers.basis.rows(), pilots_.length()) {
-  for (Index l = 0; l < layers.count; ++l) systems_.emplace_back(algebra_, work_);
+  for (Index i = 0; i < roster.threads(); ++i)
+    workers_.emplace_back(pilots_.length(), layers.width);
+  for (Index l = 0; l < layers.count; ++l) {
+    systems_.emplace_back(algebra_, worker(l).work, layers.width_of(l));
+  }
   adjoint_basis_.matrix() = layers.basis.adjoint();
   present_.reserve(devices);
-  heard_.reserve(devices);
 }
 
 template <class Real>
@@ -29,7 +31,7 @@ void Sites<Real>::start(const Slot& slot, const Prior& prior, const Eigen::Vecto
   if (rotate) exact_.multiply({.a = adjoint_basis_, .b = slot.received, .c = rotated_});
   noise_ = slot.resolvable(
       prior.noise, tuning::gaussian::rounding_margin * std::numeric_limits<Real>::epsilon());
-  work_.multiplications = 0;
+  for (Worker& own : workers_) own.work.multiplications = 0;
   std::ranges::fill(excess_, 0);
   own_excess_.setZero();
   sites_.scalar.setZero();
@@ -40,53 +42,80 @@ void Sites<Real>::start(const Slot& slot, const Prior& prior, const Eigen::Vecto
       present_.push_back(n);
     }
   }
-  for (Index l = 0; l < layers_.count; ++l) {
-    systems_[l].reset(rotate ? rotated_ : slot.received, l * layers_.width, noise_);
-    for_heard(prior.channels, present_, l, [&](DeviceList tile) {
-      for (Index i = 0; const Id n : tile) {
-        added_[i++] = sites_.scalar(n, l) = power[n] * layers_.share(prior.channels.group_of[n], l);
+  roster.visit(prior.channels, present_, noise_, [&](Index l, LinkList links) {
+    systems_[l].reset(rotate ? rotated_ : slot.received, layers_.first(l),
+                      noise_ + prior.background[l]);
+    PerTile<Real>& added = worker(l).added;
+    for_each_tile(links, [&](LinkList tile) {
+      for (Index i = 0; const Link& link : tile) {
+        added[i++] = sites_.value(link) = power[link.device] * link.share;
       }
-      pilots_.gather(tile, work_.pilots);
-      systems_[l].add(std::ssize(tile), added_.data());
+      gather(tile);
+      systems_[l].add(std::ssize(tile), added.data());
     });
-  }
+  });
 }
 
 template <class Real>
-void Sites<Real>::observe(DeviceList tile, Index l, LayeredGaussians<Real>& cavities) {
-  const Index count = std::ssize(tile);
+void Sites<Real>::gather(LinkList tile) {
+  const Panel<Real>& rows = worker(tile[0].layer).work.pilots;
+  for (Index i = 0; const Link& link : tile) pilots_.copy(link.device, rows[i++]);
+}
+
+template <class Real>
+void Sites<Real>::observe(LinkList tile, LayeredGaussians<Real>& cavities) {
+  const Index count = std::ssize(tile), l = tile[0].layer, width = tile[0].width;
+  const Panel<Real>& outputs = worker(l).tile;
   PerTile<Real> precision;
-  pilots_.gather(tile, work_.pilots);
-  systems_[l].observe(count, precision.data(), tile_.top(count));
-  for (Index i = 0; i < count; ++i) {
-    // Taking a site of variance g out of K divides f^H K^-1 by 1 - g f^H K^-1 f.
-    const Id n = tile[i];
-    const double own = sites_.scalar(n, l) + own_excess_(n, l);
-    const Real without_site =
-        1 / std::max<Real>(1 - own * precision[i], std::numeric_limits<Real>::epsilon());
-    cavities.scalar(n, l) = precision[i] *= without_site;
-    cavities.vector(n, l) =
-        precision[i] * sites_.vector(n, l) + without_site * tile_.reals(i, 0, layers_.width);
-  }
+  gather(tile);
+  systems_[l].observe(count, precision.data(), outputs.top(count).left(width));
+  with_width(width, [&]<int Width> {
+    for (Index i = 0; i < count; ++i) {
+      // Taking a site of variance g out of K divides f^H K^-1 by 1 - g f^H K^-1 f.
+      const Link& link = tile[i];
+      const double own = sites_.value(link) + own_excess_(link.device, link.place);
+      const Real without_site =
+          1 / std::max<Real>(1 - own * precision[i], std::numeric_limits<Real>::epsilon());
+      cavities.value(link) = precision[i] *= without_site;
+      cavities.template vector<Width>(link) =
+          precision[i] * sites_.template vector<Width>(link) +
+          without_site * outputs.template reals<Width>(i, 0, width);
+    }
+  });
 }
 
 template <class Real>
 void Sites<Real>::filters(DeviceList tile, Index layer, const Panel<Real>& out) {
-  pilots_.gather(tile, work_.pilots);
+  pilots_.gather(tile, worker(layer).work.pilots);
   systems_[layer].filters(std::ssize(tile), out);
 }
 
 template <class Real>
 void Sites<Real>::commit(Index layer) {
-  if (moved_ > 0) systems_[layer].add(moved_, added_.data(), tile_.top(moved_));
-  moved_ = 0;
+  Worker& own = worker(layer);
+  if (const Index count = std::exchange(own.moved, 0); count > 0) {
+    systems_[layer].add(count, own.added.data(), own.tile.top(count).left(layers_.width_of(layer)));
+  }
 }
 
 template <class Real>
-void Sites<Real>::absorb_excess() {
+void Sites<Real>::absorb_excess(const Prior& prior) {
   for (Index l = 0; l < layers_.count; ++l) {
-    systems_[l].set_noise(noise_ + std::exchange(excess_[l], 0));
+    systems_[l].set_noise(noise_ + prior.background[l] + std::exchange(excess_[l], 0));
   }
+}
+
+template <class Real>
+double Sites<Real>::work() const {
+  double total = 0;
+  for (const Worker& own : workers_) total += own.work.multiplications;
+  return total;
+}
+
+template <class Real>
+std::span<LayerSystem<Real>> Sites<Real>::systems() {
+  roster.for_layers([&](Index l) { systems_[l].refresh(); });
+  return systems_;
 }
 
 template class Sites<float>;

@@ -17,17 +17,14 @@ class Sites {
   /// Gives every device a site of zero mean, with its covariance's shape and the power `power[n]`.
   void start(const Slot& slot, const Prior& prior, const Eigen::VectorXd& power);
 
-  /// Calls action(tile) on those of `devices` that are not negligible in the layer.
+  /// Calls action(tile) on the links of `devices` that are not negligible, a layer at a time.
   template <class Action>
-  void for_heard(const ChannelPrior& prior, DeviceList devices, Index layer, Action action) {
-    heard_.clear();
-    for (const Id n : devices) {
-      if (layers_.hears(prior, n, layer, noise_)) heard_.push_back(n);
-    }
-    for_each_tile(heard_, action);
+  void visit(const ChannelPrior& prior, DeviceList devices, Action action) {
+    roster.visit(prior, devices, noise_,
+                 [&](Index, LinkList links) { for_each_tile(links, action); });
   }
-  /// Writes the cavities of a tile in one layer.
-  void observe(DeviceList tile, Index layer, LayeredGaussians<Real>& cavities);
+  /// Writes the cavities of a tile.
+  void observe(LinkList tile, LayeredGaussians<Real>& cavities);
 
   /// Writes K^-1 f for each pilot f of a tile.
   void filters(DeviceList tile, Index layer, const Panel<Real>& out);
@@ -35,46 +32,62 @@ class Sites {
   /// By their variances and means.
   const LayeredGaussians<Real>& values() const { return sites_; }
   /// Changes a site. Call `commit` before moving on to another layer, or observing.
-  template <class Change>
-  void move(Id n, Index layer, double variance, const Change& mean_change) {
-    auto change = tile_.reals(moved_, 0, layers_.width);
+  /// See `with_width` for Width.
+  template <int Width, class Change>
+  void move(const Link& link, double variance, const Change& mean_change) {
+    Worker& own = worker(link.layer);
+    auto change = own.tile.template reals<Width>(own.moved, 0, link.width);
     change = mean_change;
-    sites_.vector(n, layer) += change;
-    added_[moved_] = variance - std::exchange(sites_.scalar(n, layer), variance);
-    pilots_.copy(n, work_.pilots[moved_]);
-    if (++moved_ == tile_size) commit(layer);
+    sites_.template vector<Width>(link) += change;
+    own.added[own.moved] = variance - std::exchange(sites_.value(link), variance);
+    pilots_.copy(link.device, own.work.pilots[own.moved]);
+    if (++own.moved == tile_size) commit(link.layer);
   }
   void commit(Index layer);
 
   /// Notes variance of a device that does not fit into its site. From the next `absorb_excess`, it
   /// counts as white noise, as in AMP.
-  void add_excess(Id n, Index layer, double variance) {
-    excess_[layer] += own_excess_(n, layer) = variance / pilots_.length();
+  void add_excess(const Link& link, double variance) {
+    excess_[link.layer] += own_excess_(link.device, link.place) = variance / pilots_.length();
   }
-  void absorb_excess();
+  void absorb_excess(const Prior& prior);
 
   /// The noise variance in use, without the excess.
   double noise() const { return noise_; }
   /// Since the start: see Outcome::work.
-  double work() const { return work_.multiplications; }
-  std::span<LayerSystem<Real>> systems() { return systems_; }
+  double work() const;
+  /// With their factors up to date.
+  std::span<LayerSystem<Real>> systems();
+
+  Roster roster;
 
  private:
+  /// A thread's scratch.
+  struct Worker {
+    Worker(Index length, Index width) : work(length, width), tile(tile_size, width) {}
+
+    typename LayerSystem<Real>::Workspace work;
+    Panel<Real> tile;
+    PerTile<Real> added{};
+    Index moved = 0;
+  };
+
+  Worker& worker(Index layer) { return workers_[roster.thread_of(layer)]; }
+  void gather(LinkList tile);
+
   const Pilots& pilots_;
   const Layers& layers_;
+  kernels::Team alone_{1};  ///< For the products, if the threads have their own layers.
   Algebra<Real> algebra_;
   Algebra<double> exact_;
-  typename LayerSystem<Real>::Workspace work_;
+  std::vector<Worker> workers_;
   std::vector<LayerSystem<Real>> systems_;
   double noise_ = 1;
   LayeredGaussians<Real> sites_;
   std::vector<double> excess_;
   Matrix<double> own_excess_;
 
-  std::vector<Id> present_, heard_;
-  Index moved_ = 0;
-  PerTile<Real> added_{};
-  Panel<Real> tile_;
+  std::vector<Id> present_;
   Panel<double> adjoint_basis_, rotated_;
 };
 

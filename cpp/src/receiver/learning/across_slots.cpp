@@ -12,18 +12,23 @@ namespace grantfree::receiver {
 using namespace tuning::learning;
 
 Learner::Learner(const Model& model, const Learning& wanted)
-    : wanted_(wanted), devices_(model.devices()), antennas_(model.antennas()) {
-  const Index size = 1 + 2 * devices_ + std::ssize(model.groups()) * group_size();
+    : wanted_(wanted),
+      devices_(model.devices()),
+      antennas_(model.antennas()),
+      points_(std::ssize(model.access_points())) {
+  const Index size = 1 + (points_ + 1) * devices_ + std::ssize(model.groups()) * group_size();
   require(size <= limits::elements, "learning these covariances takes ", size,
           " elements; the limit is ", limits::elements);
   state_.setZero(size);
   for (Index n = 0; const Group& group : model.groups()) {
-    for (Index i = 0; i < group.devices; ++i) gain(n++) = group.gain_of(i);
+    for (Index i = 0; i < group.devices; ++i, ++n) {
+      for (Index l = 0; l < points_; ++l) gain(n, l) = group.gain_of(i, l);
+    }
   }
 }
 
 Learner::Sums Learner::sums(Index group) {
-  double* const at = state_.data() + 1 + 2 * devices_ + group * group_size();
+  double* const at = state_.data() + 1 + (points_ + 1) * devices_ + group * group_size();
   return {at[0],
           at[1],
           {at + 2, antennas_},
@@ -33,7 +38,7 @@ Learner::Sums Learner::sums(Index group) {
 void Learner::observe(const Model& model, Index g, Index device, double probability,
                       const Vector<Complex>& channel, double noise) {
   const Group& group = model.groups()[g];
-  const Matrix<Complex>& factor = model.factor(g);
+  const Matrix<Complex>& factor = model.factor(g, device - model.first_device(g));
   const double assumed = group.gain_of(device - model.first_device(g));
   double trace = 0, error = 0;
   for (Index i = 0; i < (group.isotropic() ? antennas_ : factor.cols()); ++i) {
@@ -46,11 +51,9 @@ void Learner::observe(const Model& model, Index g, Index device, double probabil
   if (assumed * trace == 0) return;
 
   if (wanted_.gain) {
-    // The stated gain weighs as much as one antenna of one slot.
     visits(device) += probability;
-    const double step =
-        probability / std::pow(std::max(1.0, visits(device)) + 1.0 / antennas_, gain_forgetting);
-    gain(device) += step * ((channel.squaredNorm() + error) / trace - gain(device));
+    gain(device) += step(device, probability, antennas_) *
+                    ((channel.squaredNorm() + error) / trace - gain(device));
   }
   if (wanted_.covariance) {
     // While a gain is still far off, its device would swamp the others.
@@ -61,6 +64,24 @@ void Learner::observe(const Model& model, Index g, Index device, double probabil
       total.outer.row(m) += (probability / scale * channel[m]) * channel.adjoint();
     }
   }
+}
+
+void Learner::observe(const Model& model, Index g, Index device, double probability,
+                      const Vector<Complex>& channel, const Eigen::VectorXd& noise) {
+  visits(device) += probability;
+  for (Index l = 0; l < points_; ++l) {
+    const Index antennas = model.access_points()[l].antennas;
+    const double energy = channel.segment(model.first_antenna(l), antennas).squaredNorm();
+    if (energy == 0) continue;
+    const double assumed = model.groups()[g].gain_of(device - model.first_device(g), l);
+    const double seen = energy / double(antennas) + assumed * (noise[l] / (noise[l] + assumed));
+    gain(device, l) += step(device, probability, antennas) * (seen - gain(device, l));
+  }
+}
+
+double Learner::step(Index device, double probability, Index antennas) {
+  // The stated gain weighs as much as one antenna of one slot.
+  return probability / std::pow(std::max(1.0, visits(device)) + 1.0 / antennas, gain_forgetting);
 }
 
 bool Learner::end_slot() {
@@ -74,13 +95,16 @@ Model Learner::estimate(const Model& model) {
   std::vector<Group> groups = model.groups();
   for (Index g = 0; g < std::ssize(groups); ++g) {
     if (wanted_.covariance) groups[g].covariance = estimate_covariance(model, g);
-    if (!wanted_.gain) continue;
-    groups[g].gain.resize(groups[g].devices);
-    for (Index i = 0; i < groups[g].devices; ++i) {
-      groups[g].gain[i] = gain(model.first_device(g) + i);
-    }
+    if (wanted_.gain) estimate_gains(groups[g], model.first_device(g));
   }
   return model.with_groups(std::move(groups));
+}
+
+void Learner::estimate_gains(Group& group, Index first_device) {
+  const Matrix<double> gains =
+      Eigen::Map<Matrix<double>>(&gain(first_device), group.devices, points_ + 1).leftCols(points_);
+  group.gain.setOnes(1);
+  group.link_gain = gains;
 }
 
 Matrix<Complex> Learner::estimate_covariance(const Model& model, Index g) {

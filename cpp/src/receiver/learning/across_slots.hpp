@@ -16,6 +16,11 @@ class Learner {
   void observe(const Model& model, Index group, Index device, double probability,
                const Vector<Complex>& channel, double noise);
 
+  /// The same in a network, with the effective noise at each access point. Links that have no
+  /// estimate keep their gains.
+  void observe(const Model& model, Index group, Index device, double probability,
+               const Vector<Complex>& channel, const Eigen::VectorXd& noise);
+
   /// Counts the slot, and says whether the model is due to be replaced. That takes a set-up, so it
   /// happens in each of the first slots, then ever more rarely, down to every 32nd.
   bool end_slot();
@@ -34,17 +39,20 @@ class Learner {
 
   // The parts of `state_`.
   double& slots() { return state_[0]; }
-  double& gain(Index device) { return state_[1 + 2 * device]; }
-  double& visits(Index device) { return state_[2 + 2 * device]; }
+  double& gain(Index device, Index point = 0) { return state_[1 + (points_ + 1) * device + point]; }
+  double& visits(Index device) { return gain(device, points_); }
   Sums sums(Index group);
   Index group_size() const {
     return wanted_.covariance ? 2 + antennas_ + 2 * antennas_ * antennas_ : 0;
   }
 
+  /// The share of a gain that a sighting replaces, once `visits` counts it.
+  double step(Index device, double probability, Index antennas);
+  void estimate_gains(Group& group, Index first_device);
   Matrix<Complex> estimate_covariance(const Model& model, Index group);
 
   Learning wanted_;
-  Index devices_, antennas_;
+  Index devices_, antennas_, points_;
   Vector<double> state_;
 };
 

@@ -15,7 +15,7 @@ double estimate_activity(const ActivityPrior::GroupActivity& stated, const Poste
 }
 
 SlotLearner::SlotLearner(const Prior& stated, const Learning& wanted)
-    : prior_(stated), wanted_(wanted), activity_(stated.groups()) {}
+    : prior_(stated), wanted_(wanted), activity_(stated.activity.groups().size()) {}
 
 const Prior& SlotLearner::start(const Prior& stated) {
   lowered_ = false;
@@ -62,13 +62,13 @@ bool SlotLearner::step(const Prior& stated, const Posterior& posterior) {
   }
   bool far = !hidden && std::abs(noise_step) * noise_.length > noise_tolerance &&
              (noise_step > 0 || prior_.noise > least_noise);
-  for (Index g = 0; g < prior_.groups(); ++g) {
+  for (Index g = 0; g < std::ssize(activity_); ++g) {
     far = far || std::abs(activity_step(g)) * activity_[g].length > activity_tolerance;
   }
   if (!far) return false;
 
   if (wanted_.noise_variance && !hidden) prior_.noise = outcome.noise * noise_.take(noise_step);
-  for (Index g = 0; g < prior_.groups(); ++g) {
+  for (Index g = 0; g < std::ssize(activity_); ++g) {
     const double halfway_to_one = (1 + activity(g)) / 2;
     prior_.activity.set(
         g, std::min(halfway_to_one, activity(g) * activity_[g].take(activity_step(g))));

@@ -24,9 +24,12 @@ Plan make_plan(const Sizes& sizes, const ReceiverOptions& options) {
           limits::exact_covariance, " elements in all");
 
   Plan plan;
-  const double width = double(sizes.antennas) / sizes.layers, modes = sizes.devices * sizes.rank;
+  const bool network = sizes.links > 0;
+  const double width = double(sizes.antennas) / sizes.layers;
+  const double modes = network ? sizes.links * width : sizes.devices * sizes.rank;
   const double amp_work =
-      tuning::work::amp_sweep(modes * length, sizes.devices, length, sizes.antennas, sizes.layers);
+      tuning::work::amp_sweep(modes * length, network ? sizes.links : sizes.devices, length,
+                              sizes.antennas, network ? 1 : sizes.layers);
   const double dear =
       sizes.layers > 1 ? dear_with_layers : std::min(dear_per_antenna * sizes.antennas, most_dear);
   plan.ep_work = 2 * modes / width * tuning::work::site(length, width) +
@@ -34,6 +37,8 @@ Plan make_plan(const Sizes& sizes, const ReceiverOptions& options) {
   plan.affords_exact = exact || (fits && plan.ep_work < most_work);
   plan.ep_is_dear = plan.ep_work > dear * amp_work;
   plan.ep_sees_more = !plan.ep_is_dear || sizes.antennas > few_antennas;
+  plan.own_covariances =
+      !network && sizes.layers > 1 && sizes.devices < shared_covariance * sizes.groups;
 
   const Attempt amp{Algorithm::amp, amp_iterations}, ml{Algorithm::covariance_ml, ml_iterations};
   if (algorithm != Algorithm::automatic || !plan.affords_exact) {
@@ -42,14 +47,19 @@ Plan make_plan(const Sizes& sizes, const ReceiverOptions& options) {
   }
 
   const Attempt brief_amp{Algorithm::amp, brief_iterations};
-  const bool overloaded = sizes.load > overload && !plan.ep_is_dear;
+  const bool overloaded = !network && sizes.load > overload && !plan.ep_is_dear;
   if (overloaded && sizes.layers == 1 && sizes.antennas > length &&
       sizes.antennas * std::max(sizes.load, 1.0) >= ml_antennas_per_symbol * length) {
     plan.add(ml);
     plan.add(plain_ep.resuming().regardless());
     return plan;
   }
-  if (overloaded || sizes.coherent || length <= tuning::short_pilots) {
+  const double group_work =
+      sizes.groups * tuning::work::amp_group(sizes.rank, length, sizes.antennas);
+  if (network ? sizes.coherent || length < network_amp_length
+              : plan.own_covariances && amp_sweeps_per_ep * group_work > plan.ep_work) {
+    plan.add(plain_ep);
+  } else if (overloaded || sizes.coherent || length <= tuning::short_pilots) {
     plan.add(plain_ep);
     if (sizes.layers > 1) plan.add(brief_amp.regardless());
     if (sizes.layers == 1 && sizes.antennas < tuning::many_antennas) plan.add(brief_amp);

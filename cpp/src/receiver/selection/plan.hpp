@@ -15,6 +15,8 @@ struct Sizes {
   double rank = 0;        ///< Of a channel, on average over the devices.
   double load = 0;        ///< Modes of active devices above the noise, per sample that hears them.
   bool coherent = false;  ///< See Likeness.
+  Index groups = 1;       ///< Of the channels.
+  Index links = 0;        ///< At least 1 if the layers are the access points of a network.
 };
 
 struct Attempt {
@@ -45,7 +47,8 @@ struct Plan {
   bool ep_is_dear = false;
   /// Whether it may improve on a slot in which AMP converges.
   bool ep_sees_more = true;
-  double ep_work = 0;  ///< Of a sweep over all devices.
+  bool own_covariances = false;  ///< Whether few devices, if any, share one.
+  double ep_work = 0;            ///< Of a sweep over all devices.
 };
 
 /// Throws std::invalid_argument if the options name an algorithm that these sizes do not allow.

@@ -4,6 +4,7 @@
 
 #include "receiver/algorithms/amp.hpp"
 #include "receiver/algorithms/ep.hpp"
+#include "receiver/algorithms/network_amp.hpp"
 
 namespace grantfree::receiver {
 namespace {
@@ -16,7 +17,9 @@ Plan plan_for(const Context& context, const Prior& prior) {
               .antennas = prior.antennas(),
               .layers = prior.channels.layers(),
               .load = prior.load(context.pilots.length()),
-              .coherent = context.pilots.coherent()};
+              .coherent = context.pilots.coherent(),
+              .groups = prior.groups(),
+              .links = prior.channels.network ? prior.channels.network->size() + 1 : 0};
   for (const GroupChannels& group : prior.channels.groups) {
     sizes.rank += double(group.count) * prior.channels.rank(group) / prior.devices();
   }
@@ -31,14 +34,16 @@ Selector::Selector(const Context& context, const Prior& prior, const Layers& lay
       single_(fits_single(prior)),
       trust_(context, prior, layers.loss) {
   const ReceiverOptions& options = context.options;
-  if (plan_.uses(Algorithm::amp)) amp_ = make_amp(context, prior);
+  if (plan_.uses(Algorithm::amp)) {
+    amp_ = layers.network ? make_network_amp(context, prior, layers) : make_amp(context, prior);
+  }
   if (!plan_.affords_exact ||
       (options.algorithm == Algorithm::amp && options.false_alarm.empty())) {
     return;
   }
   single_ ? set_up_exact<float>(prior, layers) : set_up_exact<double>(prior, layers);
   if (plan_.uses(Algorithm::covariance_ml)) {
-    covariance_ml_ = std::make_unique<CovarianceMl>(context, prior, *gaussian_);
+    covariance_ml_ = std::make_unique<CovarianceMl>(context, prior, layers, *gaussian_);
   }
   if (plan_.count > 1) merger_ = std::make_unique<Merger>(context, prior, layers, *gaussian_);
   spare_ = std::make_unique<Posterior>(context, prior);

@@ -13,7 +13,9 @@ Trust::Trust(const Context& context, const Prior& prior, double layer_loss)
 double Trust::scatter(const Prior& prior, const Posterior& posterior, Index g) const {
   const double length = context_.pilots.length(),
                free = std::clamp(posterior.free_share[g], 1 / length, 1.0);
-  return prior.channels.rank(prior.channels.groups[g]) * (1 - free) / (free * length);
+  const ChannelPrior& channels = prior.channels;
+  const double share = channels.network ? std::min(telling_points / channels.layers(), 1.0) : 1;
+  return share * channels.rank(channels.groups[g]) * (1 - free) / (free * length);
 }
 
 void Trust::assess(const Prior& prior, const Posterior& posterior) {
