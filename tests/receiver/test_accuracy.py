@@ -198,10 +198,13 @@ def test_auto_copes_with_line_of_sight_under_an_isotropic_model():
 def test_devices_that_cannot_be_told_apart_are_reported():
     uplink = Uplink(60, 1, 32, 0.03, (20, 21))
     received, active, _ = uplink.draw(30)
-    found = uplink.receiver()(received)
+    found = uplink.receiver(algorithm="ep")(received)
     wrong = (found.active & ~active).any(1)
     assert wrong.any()
     assert not found.converged[wrong].any()
+    assert "ambiguous" in found.status
+    found = uplink.receiver()(received)
+    assert found.probability.max() < 0.5
     assert "ambiguous" in found.status
 
 

@@ -56,7 +56,9 @@ void FalseAlarmTest::decide(const Posterior& posterior, DeviceSpan group, bool* 
         variance > 0 &&
         exceeds(expected + (value - expected - shift * std::sqrt(variance)) / spread, expected);
   }
-  if (!converged || posterior.doubt() > tuning::false_alarm::most_doubt) {
+  const bool may_have_failed = !converged || posterior.doubt() > tuning::false_alarm::most_doubt;
+  // The probabilities of covariance ML are too rough to count false alarms by.
+  if (may_have_failed && posterior.outcome.algorithm != Algorithm::covariance_ml) {
     ration(posterior, group, active);
   }
 }
