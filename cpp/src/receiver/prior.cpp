@@ -93,8 +93,13 @@ double Prior::load(Index pilot_length) const {
 }
 
 double Prior::dynamic_range(Index pilot_length) const {
-  if (channels.network) return channels.network->dynamic_range / noise;
   double strongest = 0, load = 0;
+  if (channels.network) {
+    for (Index l = 0; const Network::Point& point : channels.network->points) {
+      strongest = std::max(strongest, point.peak / (noise + background[l++]));
+    }
+    return strongest;
+  }
   for (Index g = 0; const GroupChannels& group : channels.groups) {
     const double peak = group.peak();
     strongest = std::max(strongest, peak * group.of(channels.gain).maxCoeff());

@@ -15,28 +15,41 @@ using namespace receiver;
 
 namespace {
 
-double dynamic_range(const Model& model, const Pilots& pilots) {
-  return model.distributed() ? Network::peak(model, pilots)
-                             : Prior(model, pilots, 1).dynamic_range(pilots.length());
+/// The part of the set-up that copies of a receiver share.
+struct Prepared {
+  Pilots pilots;
+  std::shared_ptr<const Network> network;
+};
+
+/// Null for one access point, and `earlier` if that still serves.
+std::shared_ptr<const Network> network_for(const Model& model, const Pilots& pilots,
+                                           const ReceiverOptions& options,
+                                           std::shared_ptr<const Network> earlier = {}) {
+  if (!model.distributed() || (earlier && earlier->serves(model))) return earlier;
+  return std::make_shared<const Network>(model, pilots, options.screening);
 }
 
-Pilots prepare(const Model& model, const ConstMatrixRef& pilots, const ReceiverOptions& options) {
+Prepared prepare(const Model& model, const ConstMatrixRef& columns,
+                 const ReceiverOptions& options) {
   check_options(model, options);
-  check_pilots(model, pilots);
-  if (options.precision == Precision::float32) {
-    Pilots single(pilots, true);
-    if (dynamic_range(model, single) < tuning::single_range) return single;
+  check_pilots(model, columns);
+  Pilots pilots(columns, options.precision == Precision::float32);
+  auto network = network_for(model, pilots, options);
+  if (pilots.single() &&
+      Prior(model, pilots, 1, network).dynamic_range(pilots.length()) >= tuning::single_range) {
+    pilots = {columns, false};
   }
-  return {pilots, false};
+  return {std::move(pilots), std::move(network)};
 }
 
 }  // namespace
 
 class Receiver::Implementation {
  public:
-  Implementation(const Model& model, Pilots pilots, ReceiverOptions options)
+  Implementation(const Model& model, Prepared prepared, ReceiverOptions options)
       : model(model),
-        pilots(std::move(pilots)),
+        pilots(std::move(prepared.pilots)),
+        network(std::move(prepared.network)),
         options(std::move(options)),
         variant_(kernels::select()),
         team_(this->options.threads),
@@ -97,18 +110,16 @@ class Receiver::Implementation {
 
   Model model;
   Pilots pilots;
+  std::shared_ptr<const Network> network;
   const ReceiverOptions options;
   std::optional<Learner> learner;
 
  private:
   /// Changes nothing if it throws.
   void configure(const Model& replacement) {
-    auto network = network_;
-    if (replacement.distributed() && !(network && network->serves(replacement))) {
-      network = std::make_shared<const Network>(replacement, pilots, options.screening);
-    }
+    auto links = network_for(replacement, pilots, options, network);
     const Prior prior(replacement, pilots,
-                      options.learn.noise_variance ? tuning::learning_headroom : 1, network);
+                      options.learn.noise_variance ? tuning::learning_headroom : 1, links);
     const bool widen =
         pilots.single() && prior.dynamic_range(pilots.length()) >= tuning::single_range;
     const bool split = options.per_group && prior.groups() > 1;
@@ -125,7 +136,7 @@ class Receiver::Implementation {
       pilots = next;
     }
     model = replacement;
-    network_ = std::move(network);
+    network = std::move(links);
   }
 
   void load(const ConstMatrixRef& received) {
@@ -159,7 +170,7 @@ class Receiver::Implementation {
           channel_[m] = Complex(result.posterior_mean[n * antennas + m]) / p;
         }
         const double energy = std::pow(pilots.norm(n), 2);
-        if (!network_) {
+        if (!network) {
           from.observe(model, g, n, p, channel_,
                        detector.effective_noise() * model.noise_variance() / energy);
           continue;
@@ -178,7 +189,6 @@ class Receiver::Implementation {
   kernels::Team team_, alone_{1};
   Slot slot_;
   std::vector<std::unique_ptr<Detector>> detectors_;
-  std::shared_ptr<const Network> network_;
   Vector<Complex> channel_;
   Eigen::VectorXd noise_;  ///< At each access point.
 };
@@ -188,8 +198,9 @@ Receiver::Receiver(const Model& model, const ConstMatrixRef& pilots, const Recei
           std::make_unique<Implementation>(model, prepare(model, pilots, options), options)) {}
 
 Receiver::Receiver(const Receiver& other)
-    : implementation_(std::make_unique<Implementation>(other.model(), other.implementation_->pilots,
-                                                       other.options())) {
+    : implementation_(std::make_unique<Implementation>(
+          other.model(), Prepared{other.implementation_->pilots, other.implementation_->network},
+          other.options())) {
   implementation_->learner = other.implementation_->learner;
 }
 

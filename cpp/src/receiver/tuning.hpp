@@ -220,6 +220,8 @@ inline constexpr double most_work = 2e11;
 inline constexpr double most_dear = 25, dear_per_antenna = 6, dear_with_layers = 100;
 /// In a network with pilots shorter than this, a start from AMP costs EP as much as it saves.
 inline constexpr Index network_amp_length = 24;
+/// Where a network reuses its pilots, a hasty EP gives a signal to the first device that claims it.
+inline constexpr double reuse_damping = 0.65;
 /// With fewer devices to a group than this, the covariances are the devices' own.
 inline constexpr Index shared_covariance = 4;
 /// AMP takes this many times the sweeps of EP, so it is of no use once its groups alone cost more

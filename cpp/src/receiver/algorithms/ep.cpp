@@ -12,7 +12,9 @@ template <class Real>
 Ep<Real>::Ep(const Context& context, const Prior& prior, LayeredModel<Real>& model)
     : context_(context),
       model_(model),
-      screen_(prior, context.pilots.length(), context.options.screening),
+      // Where a network reuses its pilots, a device that sleeps loses its signal to another.
+      screen_(prior, context.pilots.length(),
+              context.options.screening && !(prior.channels.network && context.pilots.coherent())),
       distances_(model.layers.count),
       visibility_(prior.groups()),
       probability_(prior.devices()),

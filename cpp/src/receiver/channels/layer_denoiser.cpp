@@ -109,7 +109,10 @@ void LayerDenoiser<Real>::finish(const ChannelPrior& prior, const Cavities& cavi
   if (start) result.copy_channels(*start);
   visited_.clear();
   for (Id n = 0; n < prior.gain.size(); ++n) {
-    if (!start || (cavities.scalar.row(n).array() > 0).any()) visited_.push_back(n);
+    const bool seen = prior.network ? !prior.network->links(n).empty() &&
+                                          cavities.value(prior.network->links(n)[0]) > 0
+                                    : (cavities.scalar.row(n).array() > 0).any();
+    if (!start || seen) visited_.push_back(n);
   }
   const bool rotate = layers_.basis.size() > 0;
   for_each_tile(visited_, [&](DeviceList tile) {
@@ -119,7 +122,11 @@ void LayerDenoiser<Real>::finish(const ChannelPrior& prior, const Cavities& cavi
           {.a = active_.rows.pick(tile), .b = transposed_basis_, .c = tile_.top(count)});
     }
     for (Index i = 0; i < count; ++i) {
-      result.set_channel(tile[i], rotate ? tile_[i] : active_.rows[tile[i]]);
+      if (prior.network) {
+        gather(tile[i], result);
+      } else {
+        result.set_channel(tile[i], rotate ? tile_[i] : active_.rows[tile[i]]);
+      }
       result.variance[tile[i]] = variance(prior, cavities, tile[i]);
     }
   });
@@ -135,6 +142,16 @@ void LayerDenoiser<Real>::finish(const ChannelPrior& prior, const Cavities& cavi
       result.snr(n, link.place) = prior.gain[n] * link.share * cavities.value(link);
     });
   }
+}
+
+template <class Real>
+void LayerDenoiser<Real>::gather(Id n, Posterior& result) const {
+  const auto write = [&]<class Stored>(const Panel<Stored>& rows) {
+    for (const Link& link : layers_.network->links(n)) {
+      rows.reals(n, link.column, link.width) = active_.vector(link).template cast<Stored>();
+    }
+  };
+  std::visit(write, result.channels);
 }
 
 template class LayerDenoiser<float>;

@@ -30,14 +30,15 @@ void with_width(Index width, Action action) {
 template <class Real>
 struct LayeredGaussians {
   LayeredGaussians(Index devices, const Layers& layers)
-      : scalar(devices, layers.places), rows(devices, layers.columns) {}
+      : scalar(layers.scalars(devices)),
+        rows(scalar.rows(), layers.network ? layers.network->coefficients : layers.columns) {}
 
-  double& value(const Link& link) { return scalar(link.device, link.place); }
-  double value(const Link& link) const { return scalar(link.device, link.place); }
+  double& value(const Link& link) { return scalar(link.row, link.cell); }
+  double value(const Link& link) const { return scalar(link.row, link.cell); }
   /// As real numbers.
   template <int Width = 0>
   auto vector(const Link& link) const {
-    return rows.template reals<Width>(link.device, link.column, link.width);
+    return rows.template reals<Width>(link.row, link.offset, link.width);
   }
 
   Matrix<double> scalar;
@@ -85,6 +86,9 @@ class LayerDenoiser {
   /// Returns the ratio.
   double denoise_coupled(CoupledDenoiser& denoiser, double gain, const Cavities& cavities,
                          Id device);
+
+  /// Writes a device's channel from its links in a network.
+  void gather(Id device, Posterior& result) const;
 
   const Layers& layers_;
   const Roster& roster_;

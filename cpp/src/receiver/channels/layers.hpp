@@ -15,6 +15,12 @@ struct Layers {
   Index first(Index layer) const { return network ? network->points[layer].first : layer * width; }
   Index width_of(Index layer) const { return network ? network->points[layer].antennas : width; }
 
+  /// A zero for every link, at its row and cell.
+  Matrix<double> scalars(Index devices) const {
+    return network ? Matrix<double>::Zero(1, network->size())
+                   : Matrix<double>::Zero(devices, count);
+  }
+
   /// Calls action(link) for each link of a device.
   template <class Action>
   void for_links(const ChannelPrior& prior, Id device, Action action) const {
@@ -27,9 +33,8 @@ struct Layers {
 
   // Without a network, a device has a link in every layer, and these three describe it.
   Link link(const ChannelPrior& prior, Id device, Index layer) const {
-    return {device,    Id(layer),
-            Id(layer), Id(layer * width),
-            Id(width), share(prior.group_of[device], layer)};
+    const Id l = Id(layer), column = Id(layer * width);
+    return {device, l, l, column, Id(width), device, l, column, share(prior.group_of[device], l)};
   }
   double gain(const ChannelPrior& prior, Id device, Index layer) const {
     return prior.gain[device] * share(prior.group_of[device], layer);

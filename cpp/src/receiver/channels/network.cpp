@@ -1,6 +1,7 @@
 #include "receiver/channels/network.hpp"
 
 #include <cmath>
+#include <utility>
 
 #include "model/require.hpp"
 #include "receiver/activity/activity_prior.hpp"
@@ -45,10 +46,7 @@ void for_devices(const Model& model, const Pilots& pilots, Action action) {
 }  // namespace
 
 Network::Network(const Model& model, const Pilots& pilots, bool prune)
-    : gain(model.devices()),
-      unheard(model.devices()),
-      dynamic_range(peak(model, pilots)),
-      model_(model) {
+    : gain(model.devices()), unheard(model.devices()), model_(model) {
   const Index count = std::ssize(model.access_points());
   Eigen::ArrayXd antennas(count), weights(count);
   for (Index l = 0; l < count; ++l) {
@@ -61,11 +59,14 @@ Network::Network(const Model& model, const Pilots& pilots, bool prune)
   }
 
   const Eigen::ArrayXd noise = least_noise(pilots);
-  for_devices(model_, pilots, [&](Id n, const Group&, const Eigen::ArrayXd& gains) {
+  Eigen::ArrayXd strongest = Eigen::ArrayXd::Zero(count), load = strongest;
+  for_devices(model_, pilots, [&](Id n, const Group& group, const Eigen::ArrayXd& gains) {
     require(gains.maxCoeff() <= limits::snr, "the gain of device ", n,
             " times the energy of its pilot is ", gains.maxCoeff(),
             " times noise_variance; the limit is ", limits::snr);
     const double least = prune ? least_kept(gains / noise, antennas) : 0;
+    strongest = strongest.max(gains);
+    load += typical_activity(group.activity) / double(pilots.length()) * gains;
     gain[n] = (weights * gains).sum();
     unheard[n] = 0;
     Id place = 0, column = 0;
@@ -74,7 +75,7 @@ Network::Network(const Model& model, const Pilots& pilots, bool prune)
         unheard[n] += weights[l] * gains[l];
         continue;
       }
-      links_.push_back({n, l, place++, column, points[l].antennas, gains[l] / gain[n]});
+      links_.push_back({n, l, place++, column, points[l].antennas, 0, 0, 0, gains[l] / gain[n]});
       column += points[l].antennas;
       points[l].links += 1;
     }
@@ -82,7 +83,23 @@ Network::Network(const Model& model, const Pilots& pilots, bool prune)
     places = std::max<Index>(places, place);
     columns = std::max<Index>(columns, column);
   });
+  for (Index l = 0; l < count; ++l) points[l].peak = strongest[l] + load[l];
+  arrange();
+}
+
+void Network::arrange() {
+  std::vector<std::pair<Id, Id>> next;
+  for (Index cells = 0; const Point& point : points) {
+    next.emplace_back(cells, coefficients);
+    cells += point.links;
+    coefficients += point.links * point.antennas;
+  }
   links_.shrink_to_fit();
+  for (Link& link : links_) {
+    auto& [cell, offset] = next[link.layer];
+    link.cell = cell++;
+    link.offset = std::exchange(offset, offset + link.width);
+  }
 }
 
 Eigen::ArrayXd Network::least_noise(const Pilots& pilots) const {
@@ -117,16 +134,6 @@ Eigen::VectorXd Network::background(const Pilots& pilots, const Eigen::VectorXd&
     total += activity[n] * gains;
   });
   return total / double(pilots.length());
-}
-
-double Network::peak(const Model& model, const Pilots& pilots) {
-  Eigen::ArrayXd load = Eigen::ArrayXd::Zero(std::ssize(model.access_points()));
-  double strongest = 0;
-  for_devices(model, pilots, [&](Id, const Group& group, const Eigen::ArrayXd& gains) {
-    strongest = std::max(strongest, gains.maxCoeff());
-    load += typical_activity(group.activity) * gains;
-  });
-  return strongest + load.maxCoeff() / double(pilots.length());
 }
 
 }  // namespace grantfree::receiver

@@ -7,10 +7,13 @@
 
 namespace grantfree::receiver {
 
-/// A device in a layer that hears it. Arrays over devices have a row for each, with a scalar for
-/// each of its links at `place`, or the layer's `width` antennas from `column`.
+/// A device in a layer that hears it. In the rows that results have for each device, it has a
+/// scalar at `place`, or the layer's `width` antennas from `column`.
 struct Link {
   Id device, layer, place, column, width;
+  /// Its row, place and column in LayeredGaussians. A network has a single row there, with the
+  /// links of each point side by side.
+  Id row, cell, offset;
   double share;  ///< The gain in this layer, over the device's.
 };
 using LinkList = std::span<const Link>;
@@ -25,6 +28,7 @@ class Network {
     double amplitude;  ///< Of its noise, relative to the model's mean.
     double weight;     ///< What a unit of power here adds to the mean over all antennas.
     Index links = 0;
+    double peak = 0;  ///< An upper estimate of the power along any one pilot.
   };
 
   /// Keeps every link that has any gain, unless it may `prune`.
@@ -34,8 +38,6 @@ class Network {
   bool serves(const Model& model) const;
   /// Each point's mean power per symbol from the links that were left out, at these activities.
   Eigen::VectorXd background(const Pilots& pilots, const Eigen::VectorXd& activity) const;
-  /// An upper estimate of the power along any one pilot at any point.
-  static double peak(const Model& model, const Pilots& pilots);
 
   /// In the order of their points.
   LinkList links(Id device) const {
@@ -46,12 +48,16 @@ class Network {
   std::vector<Point> points;
   /// Per device: the mean power over all antennas, and the part of it in links that were left out.
   Eigen::VectorXd gain, unheard;
-  double dynamic_range;           ///< The model's `peak`.
   Index places = 1, columns = 1;  ///< The most that any device needs.
+
+  Index coefficients = 0;  ///< The antennas of all links together.
 
  private:
   /// The noise and interference at each point if it were known who is active.
   Eigen::ArrayXd least_noise(const Pilots& pilots) const;
+
+  /// Gives the links their cells and offsets.
+  void arrange();
 
   Model model_;
   std::vector<Link> links_;

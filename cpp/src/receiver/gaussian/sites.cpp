@@ -13,7 +13,7 @@ Sites<Real>::Sites(const Context& context, Index devices, const Layers& layers)
       exact_(context.algebra<double>()),
       sites_(devices, layers),
       excess_(layers.count),
-      own_excess_(devices, layers.places),
+      own_excess_(layers.scalars(devices)),
       adjoint_basis_(layers.basis.rows(), layers.basis.rows()),
       rotated_(layers.basis.rows(), pilots_.length()) {
   for (Index i = 0; i < roster.threads(); ++i)
@@ -73,7 +73,7 @@ void Sites<Real>::observe(LinkList tile, LayeredGaussians<Real>& cavities) {
     for (Index i = 0; i < count; ++i) {
       // Taking a site of variance g out of K divides f^H K^-1 by 1 - g f^H K^-1 f.
       const Link& link = tile[i];
-      const double own = sites_.value(link) + own_excess_(link.device, link.place);
+      const double own = sites_.value(link) + own_excess_(link.row, link.cell);
       const Real without_site =
           1 / std::max<Real>(1 - own * precision[i], std::numeric_limits<Real>::epsilon());
       cavities.value(link) = precision[i] *= without_site;

@@ -48,7 +48,7 @@ class Sites {
   /// Notes variance of a device that does not fit into its site. From the next `absorb_excess`, it
   /// counts as white noise, as in AMP.
   void add_excess(const Link& link, double variance) {
-    excess_[link.layer] += own_excess_(link.device, link.place) = variance / pilots_.length();
+    excess_[link.layer] += own_excess_(link.row, link.cell) = variance / pilots_.length();
   }
   void absorb_excess(const Prior& prior);
 

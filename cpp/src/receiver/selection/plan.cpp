@@ -58,7 +58,8 @@ Plan make_plan(const Sizes& sizes, const ReceiverOptions& options) {
       sizes.groups * tuning::work::amp_group(sizes.rank, length, sizes.antennas);
   if (network ? sizes.coherent || length < network_amp_length
               : plan.own_covariances && amp_sweeps_per_ep * group_work > plan.ep_work) {
-    plan.add(plain_ep);
+    plan.add(network && sizes.coherent ? Attempt{Algorithm::ep, ep_iterations, reuse_damping}
+                                       : plain_ep);
   } else if (overloaded || sizes.coherent || length <= tuning::short_pilots) {
     plan.add(plain_ep);
     if (sizes.layers > 1) plan.add(brief_amp.regardless());
