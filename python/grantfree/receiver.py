@@ -31,7 +31,7 @@ class Receiver:
     max_iterations, time_limit: per slot, the latter in seconds. The result is the estimate so far.
     tolerance: of the last step, relative to the noise.
     damping: a fixed share of the old state to keep, in place of the adaptive one.
-    screening: skip devices that cannot matter yet, or any more.
+    screening: skip devices that cannot matter yet, or any more, and a network's weak links.
     """
 
     def __init__(

@@ -214,6 +214,29 @@ def test_a_covariance_per_device_is_one_group_per_device():
     assert one.llr == pytest.approx(other.llr)
 
 
+def test_reused_pilots_are_told_apart_by_where_they_are_heard():
+    network = network_workloads.make(80, 8, 12, 2, 0.1, 1, 10, seed=3)
+    network.pilots = np.tile(np.fft.fft(np.eye(8), norm="ortho"), 10)
+    slots, reference = network.slots(30), network_baselines.expectation_propagation(network)
+    active = np.array([slot[1] for slot in slots])
+    scores = np.array([reference(slot[0])[0] for slot in slots])
+    found = gf.Receiver(network.model(), network.pilots)([slot[0] for slot in slots])
+    assert equal_error_rate(found.llr, active) <= 1.1 * equal_error_rate(scores, active)
+
+
+def test_weak_links_are_left_out_at_little_cost():
+    network = network_workloads.make(1000, 24, 50, 2, 0.05, 4, 6)
+    received, active, channels = network.slots(1)[0]
+    few, every = (
+        gf.Receiver(network.model(), network.pilots, screening=screening)(received)
+        for screening in (True, False)
+    )
+    assert np.mean(few.channels[few.active] != 0) < 0.5
+    assert every.channels[every.active].all()
+    errors = [relative_error(found.posterior_mean[active], channels) for found in (few, every)]
+    assert errors[0] < 10**0.02 * errors[1]
+
+
 def test_learns_noise_and_activity():
     truth, pilots = uneven(300, 40, snr_db=(0, 25))
     slots = gf.draw(truth, pilots, 1, slots=20)

@@ -38,7 +38,7 @@ struct ReceiverOptions {
   std::optional<double> time_limit;   ///< Seconds per slot, checked between iterations.
   std::optional<double> tolerance;    ///< Of the last step, relative to the noise; at least 0.
   std::optional<double> damping;      ///< Share of the old state kept, in [0, 1); else adaptive.
-  bool screening = true;              ///< Skip devices that cannot matter yet, or any more.
+  bool screening = true;              ///< Skip the devices and the links that cannot matter.
 };
 
 }  // namespace grantfree

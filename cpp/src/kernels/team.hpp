@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <memory>
 
 namespace grantfree::kernels {
@@ -17,6 +18,14 @@ class Team {
   void run(const Job& job) {
     if (size_ == 1) return job(0);
     dispatch([](const void* job, int thread) { (*static_cast<const Job*>(job))(thread); }, &job);
+  }
+
+  /// Calls job(i) for every i below `count`, with a range of them on each thread.
+  template <class Job>
+  void share(std::ptrdiff_t count, const Job& job) {
+    run([&](std::ptrdiff_t thread) {
+      for (auto i = count * thread / size_; i < count * (thread + 1) / size_; ++i) job(i);
+    });
   }
 
  private:

@@ -150,17 +150,14 @@ void SubspaceMap::scatter(const Posterior& posterior, double unit,
                      [&](Complex value) { return std::complex<Real>(scale * value); });
     }
   };
-  team_.run([&](Index thread) {
-    const Index devices = pilots_.devices(), threads = team_.size();
-    for (Id n = devices * thread / threads; n < devices * (thread + 1) / threads; ++n) {
-      const double scale = unit / pilots_.norm(n), p = result.probability[n];
-      const bool reported = result.active[n] || p >= tuning::least_reported;
-      const auto write_both = [&](const auto& channels) {
-        write(n, channels[n], reported ? scale * p : 0, result.posterior_mean);
-        write(n, channels[n], result.active[n] ? scale : 0, result.channels);
-      };
-      std::visit(write_both, posterior.channels);
-    }
+  team_.share(pilots_.devices(), [&](Id n) {
+    const double scale = unit / pilots_.norm(n), p = result.probability[n];
+    const bool reported = result.active[n] || p >= tuning::least_reported;
+    const auto write_both = [&](const auto& channels) {
+      write(n, channels[n], reported ? scale * p : 0, result.posterior_mean);
+      write(n, channels[n], result.active[n] ? scale : 0, result.channels);
+    };
+    std::visit(write_both, posterior.channels);
   });
 }
 

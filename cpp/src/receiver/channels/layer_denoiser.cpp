@@ -9,6 +9,7 @@ LayerDenoiser<Real>::LayerDenoiser(const Context& context, const ChannelPrior& p
                                    const Layers& layers, const Roster& roster)
     : layers_(layers),
       roster_(roster),
+      team_(context.team),
       algebra_(context.algebra<Real>()),
       coupled_(prior.groups.size()),
       active_(prior.gain.size(), layers),
@@ -107,12 +108,16 @@ template <class Real>
 void LayerDenoiser<Real>::finish(const ChannelPrior& prior, const Cavities& cavities,
                                  const Posterior* start, Posterior& result) {
   if (start) result.copy_channels(*start);
+  if (layers_.network) {
+    return team_.share(prior.gain.size(), [&](Id n) {
+      const LinkList links = layers_.network->links(n);
+      if (!start || (!links.empty() && cavities.value(links[0]) > 0))
+        gather(prior, cavities, n, result);
+    });
+  }
   visited_.clear();
   for (Id n = 0; n < prior.gain.size(); ++n) {
-    const bool seen = prior.network ? !prior.network->links(n).empty() &&
-                                          cavities.value(prior.network->links(n)[0]) > 0
-                                    : (cavities.scalar.row(n).array() > 0).any();
-    if (!start || seen) visited_.push_back(n);
+    if (!start || (cavities.scalar.row(n).array() > 0).any()) visited_.push_back(n);
   }
   const bool rotate = layers_.basis.size() > 0;
   for_each_tile(visited_, [&](DeviceList tile) {
@@ -122,11 +127,7 @@ void LayerDenoiser<Real>::finish(const ChannelPrior& prior, const Cavities& cavi
           {.a = active_.rows.pick(tile), .b = transposed_basis_, .c = tile_.top(count)});
     }
     for (Index i = 0; i < count; ++i) {
-      if (prior.network) {
-        gather(tile[i], result);
-      } else {
-        result.set_channel(tile[i], rotate ? tile_[i] : active_.rows[tile[i]]);
-      }
+      result.set_channel(tile[i], rotate ? tile_[i] : active_.rows[tile[i]]);
       result.variance[tile[i]] = variance(prior, cavities, tile[i]);
     }
   });
@@ -138,20 +139,27 @@ void LayerDenoiser<Real>::finish(const ChannelPrior& prior, const Cavities& cavi
       denoiser->mode_snr(prior.gain[n], &result.snr(n, 0));
       continue;
     }
-    layers_.for_links(prior, n, [&](const Link& link) {
-      result.snr(n, link.place) = prior.gain[n] * link.share * cavities.value(link);
-    });
+    for (Index l = 0; l < layers_.count; ++l) {
+      result.snr(n, l) = layers_.gain(prior, n, l) * cavities.scalar(n, l);
+    }
   }
 }
 
 template <class Real>
-void LayerDenoiser<Real>::gather(Id n, Posterior& result) const {
+void LayerDenoiser<Real>::gather(const ChannelPrior& prior, const Cavities& cavities, Id n,
+                                 Posterior& result) const {
   const auto write = [&]<class Stored>(const Panel<Stored>& rows) {
     for (const Link& link : layers_.network->links(n)) {
-      rows.reals(n, link.column, link.width) = active_.vector(link).template cast<Stored>();
+      with_width(link.width, [&]<int Width> {
+        rows.template reals<Width>(n, link.column, link.width) =
+            active_.template vector<Width>(link).template cast<Stored>();
+      });
+      if (result.snr.size() > 0)
+        result.snr(n, link.place) = prior.gain[n] * link.share * cavities.value(link);
     }
   };
   std::visit(write, result.channels);
+  result.variance[n] = variance(prior, cavities, n);
 }
 
 template class LayerDenoiser<float>;

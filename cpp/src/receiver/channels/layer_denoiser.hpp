@@ -87,11 +87,13 @@ class LayerDenoiser {
   double denoise_coupled(CoupledDenoiser& denoiser, double gain, const Cavities& cavities,
                          Id device);
 
-  /// Writes a device's channel from its links in a network.
-  void gather(Id device, Posterior& result) const;
+  /// `finish` for one device of a network.
+  void gather(const ChannelPrior& prior, const Cavities& cavities, Id device,
+              Posterior& result) const;
 
   const Layers& layers_;
   const Roster& roster_;
+  kernels::Team& team_;
   Algebra<Real> algebra_;
   std::vector<std::optional<CoupledDenoiser>> coupled_;  ///< Per group.
   LayeredGaussians<Real> active_;
