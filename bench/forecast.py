@@ -1,11 +1,13 @@
 """Predictions and designs for finite cells against simulation, in seeded random regimes.
 
 python bench/forecast.py errors FIRST_SEED COUNT [PLOT.png]
+python bench/forecast.py networks FIRST_SEED COUNT [PLOT.png]
 python bench/forecast.py designs FIRST_SEED COUNT [PARAMETER ...]
 """
 
 import sys
 import time
+from functools import partial
 
 import machine
 
@@ -46,10 +48,28 @@ def wrong_per_slot(prediction):
     )
 
 
-def errors(seeds, plot=None):
+def random_network(rng):
+    """A wrapped square whose large-system missed detection is between 1e-5 and 0.2."""
+    while True:
+        devices, points = int(rng.choice([200, 400, 800])), int(rng.choice([4, 9, 20, 40]))
+        antennas, activity = int(rng.choice([1, 2, 4, 8])), rng.uniform(0.03, 0.12)
+        length = max(10, round(devices * activity * np.exp(rng.uniform(-1.5, 0.5))))
+        side_km = rng.uniform(0.25, 0.6) * np.sqrt(points)
+        offset = abs(rng.random((devices, 1, 2)) - rng.random((points, 2)))
+        distance_km = side_km * np.linalg.norm(np.minimum(offset, 1 - offset), axis=2) + 0.01
+        snr_db = -8.6 - 36.7 * np.log10(distance_km) + rng.normal(0, 4, distance_km.shape)
+        if rng.random() < 0.5:  # Power control.
+            snr_db += rng.uniform(-5, 8) - snr_db.max(1, keepdims=True)
+        group = gf.Group(devices, activity, length * 10 ** (snr_db / 10))
+        model = gf.Model(group, points * antennas, length, access_points=points)
+        if 1e-5 < gf.predict(model, large_system=True).groups[0].missed_detection() < 0.2:
+            return model
+
+
+def errors(make_model, seeds, plot=None):
     rows = []
     for seed in seeds:
-        model = random_model(np.random.default_rng(seed))
+        model = make_model(np.random.default_rng(seed))
         missed, _, alarms, _, error, energy = simulate(model, seed)
         wrong = (missed + alarms).sum(1)
         measured = wrong.mean() if np.count_nonzero(wrong) >= FEWEST_BAD_SLOTS else np.nan
@@ -157,6 +177,9 @@ def cheaper(model, parameter):
 if __name__ == "__main__":
     question, first, count, *rest = sys.argv[1:]
     print(machine.describe())
-    {"errors": errors, "designs": designs}[question](
-        range(int(first), int(first) + int(count)), *rest
-    )
+    run = {
+        "errors": partial(errors, random_model),
+        "networks": partial(errors, random_network),
+        "designs": designs,
+    }[question]
+    run(range(int(first), int(first) + int(count)), *rest)

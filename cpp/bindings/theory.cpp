@@ -101,10 +101,10 @@ void bind_predictions(py::module_& module) {
   record(module, "GroupPrediction", Field{"nmse", &G::nmse},
          Field{"channel_nmse", &G::channel_nmse}, Field{"devices", &G::devices},
          Field{"activity", &G::activity}, Field{"gain", &G::gain},
-         Field{"assumed_activity", &G::assumed_activity}, Field{"loads", &G::loads},
-         Field{"snr_law", &G::snr_law}, Field{"multiplicity", &G::multiplicity},
-         Field{"mean_load", &G::mean_load}, Field{"mode_channel_error", &G::mode_channel_error},
-         Field{"basis", &G::basis})
+         Field{"assumed_activity", &G::assumed_activity}, Field{"members", &G::members},
+         Field{"loads", &G::loads}, Field{"snr_law", &G::snr_law},
+         Field{"multiplicity", &G::multiplicity}, Field{"mean_load", &G::mean_load},
+         Field{"mode_channel_error", &G::mode_channel_error}, Field{"basis", &G::basis})
       .def("missed_detection", &G::missed_detection, Unlocked())
       .def("false_alarm", &G::false_alarm, Unlocked())
       .def("least_error_threshold", &G::least_error_threshold)
@@ -115,6 +115,8 @@ void bind_predictions(py::module_& module) {
       .def("device", &G::device, Unlocked())
       .def("channel_error", &G::channel_error, Unlocked())
       .def("missed_detection_at", &G::missed_detection_at, Unlocked())
+      .def("channel_nmse_per_device", &G::channel_nmse_per_device, Unlocked())
+      .def("activity_per_device", &G::activity_per_device)
       .def("nmse_per_device", &G::nmse_per_device, Unlocked())
       .def("roc", [](const G& group, const Vector<double>& false_alarms) {
         const Roc roc = unlocked([&] { return group.roc(false_alarms); });
@@ -128,13 +130,15 @@ void bind_predictions(py::module_& module) {
          Field{"converged", &P::converged}, Field{"uncertainty", &P::uncertainty},
          Field{"large_system", &P::large_system}, Field{"caveat", &P::caveat},
          Field{"groups", &P::groups}, Field{"antennas", &P::antennas},
-         Field{"pilot_length", &P::pilot_length}, Field{"noise_variance", &P::noise_variance})
+         Field{"pilot_length", &P::pilot_length}, Field{"noise_variance", &P::noise_variance},
+         Field{"thermal_noise", &P::thermal_noise})
       .def("noise_covariance", &P::noise_covariance, Unlocked());
 
   module.def("predict", [](const Model& model, const PredictionOptions& options,
                            const py::function& progress) {
     return unlocked([&] { return predict(model, options); }, progress);
   });
+  module.def("covers", &covers);
   module.def("fixed_points", &fixed_points, Unlocked());
   module.def("free_entropy", &free_entropy, Unlocked());
   module.def("free_entropy_curve", &free_entropy_curve, Unlocked());

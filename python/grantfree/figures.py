@@ -14,7 +14,7 @@ from .model import Model
 from .pilots import gaussian
 from .plot import style
 from .receiver import Receiver
-from .scenarios import Scenario, correlated_cell, isotropic_cell
+from .scenarios import correlated_cell, isotropic_cell
 from .simulation import Sweep, sweep
 
 PARAMETERS = """\
@@ -73,15 +73,19 @@ def phase_diagram(figure: Figure, _: Simulate) -> None:
 
 
 def mse(figure: Figure, simulate: Simulate) -> None:
-    """AMP follows its prediction, and leaves the optimum only near the transition."""
+    """AMP leaves the optimum only near the transition, which a finite cell blurs."""
     runs = [(range(880, 1301, 35), 10), (range(135, 346, 15), 100)]
     for (ax, model), (lengths, trials) in zip(_cells(figure), runs, strict=True):
-        # A Bernoulli count would move the transition from slot to slot, and so blur it.
-        counts = [200] * len(model.groups)
-        ax.set_title(f"{ax.get_title()}, exactly 10 % active")
-        scenario = Scenario.of(model).replace(active=counts)
-        plot.mse(simulate(scenario, trials, pilot_length=lengths), ax=ax)
-        style.legend(ax, loc="lower left")
+        results = simulate(model, trials, pilot_length=lengths)
+        plot.mse(results, large_system=True, ax=ax)
+
+
+def channel_error(figure: Figure, simulate: Simulate) -> None:
+    """The channels of active devices are estimated well once the pilots pass the transition."""
+    runs = [(range(880, 1301, 60), 10), (range(135, 346, 30), 100)]
+    for (ax, model), (lengths, trials) in zip(_cells(figure), runs, strict=True):
+        results = simulate(model, trials, pilot_length=lengths)
+        plot.mse(results, metric="channel_error", large_system=True, ax=ax)
 
 
 def gap(figure: Figure, _: Simulate) -> None:
@@ -91,7 +95,9 @@ def gap(figure: Figure, _: Simulate) -> None:
         (f"{_CORRELATED}\nrank M / 32, 23 dBm", _correlated, (32, 64, 128, 256), (150, 460)),
     ]
     for ax, (title, cell, counts, span) in zip(figure.subplots(1, 2), panels, strict=True):
-        style.axes(ax, style.axis_label("pilot_length"), "NMSE (dB)").set_title(title)
+        style.axes(ax, style.axis_label("pilot_length"), "NMSE of a large system (dB)").set_title(
+            title
+        )
         lengths = np.linspace(span[0], span[1], 400)
         for index, antennas in enumerate(counts):
             found = theory.phase_diagram(cell(antennas=antennas), pilot_length=lengths, power=[1])
@@ -102,15 +108,41 @@ def gap(figure: Figure, _: Simulate) -> None:
         style.legend(ax, loc="upper right")
 
 
+def many_antennas(figure: Figure, _: Simulate) -> None:
+    """With many antennas the transition vanishes, and the error is that of known activity."""
+    panels: list[tuple[str, Any, Any, Any]] = [
+        (f"{_ISOTROPIC}\n43 dBm", _isotropic, (2, 8, 32), (600, 1300)),
+        (f"{_CORRELATED}\nrank M / 32, 23 dBm", _correlated, (64, 256, 512), (100, 330)),
+    ]
+    for ax, (title, cell, counts, span) in zip(figure.subplots(1, 2), panels, strict=True):
+        style.axes(ax, style.axis_label("pilot_length"), "NMSE of a large system (dB)").set_title(
+            title
+        )
+        lengths = np.unique(np.linspace(span[0], span[1], 120).round().astype(int))
+        for index, antennas in enumerate(counts):
+            model = cell(antennas=antennas)
+            found = theory.phase_diagram(model, pilot_length=lengths, power=[1])
+            ax.plot(
+                lengths,
+                style.decibels(found.amp_nmse[:, 0]),
+                label=f"AMP, M = {antennas}",
+                **style.line(index),
+            )
+        models = (model.replace(pilot_length=length) for length in lengths)
+        limit = [theory.predict(m, many_antennas=True, large_system=True).nmse for m in models]
+        ax.plot(lengths, style.decibels(limit), "k:", label="limit of many antennas")
+        style.legend(ax, loc="lower left")
+
+
 def detection(figure: Figure, simulate: Simulate) -> None:
     """Both kinds of wrong decision vanish as antennas are added."""
     left, right = figure.subplots(1, 2)
     left.set_title(f"{_ISOTROPIC}\nT = 1200, 28 dBm")
     model = _isotropic(pilot_length=1200, power_dbm=28)
-    plot.errors(simulate(model, 16, antennas=[2, 4, 8, 12, 16, 20, 24]), ax=left)
+    plot.errors(simulate(model, 16, antennas=[2, 4, 8, 12, 16, 20, 24]), large_system=True, ax=left)
     right.set_title(f"{_CORRELATED}\nrank M / 32, T = 300, 7 dBm")
     cell = partial(_correlated, power_dbm=7)
-    plot.errors(simulate(cell, 100, antennas=range(32, 257, 32)), ax=right)
+    plot.errors(simulate(cell, 100, antennas=range(32, 257, 32)), large_system=True, ax=right)
 
 
 def per_group(figure: Figure, simulate: Simulate) -> None:
@@ -124,7 +156,7 @@ def per_group(figure: Figure, simulate: Simulate) -> None:
     for ax, (title, model) in zip(figure.subplots(1, 2, sharey=True), models.items(), strict=True):
         ax.set_title(f"{title}\n5 groups of 400 at 0.5 km, M = 64, 10 dBm")
         results = simulate(model, 24, pilot_length=range(40, 141, 20), receivers=receivers)
-        plot.mse(results, bayes=False, ax=ax)
+        plot.mse(results, bayes=False, large_system=True, ax=ax)
 
 
 def receiver(figure: Figure, simulate: Simulate) -> None:
@@ -143,7 +175,17 @@ def receiver(figure: Figure, simulate: Simulate) -> None:
 
 FIGURES: dict[str, Callable[[Figure, Simulate], None]] = {
     function.__name__: function
-    for function in (free_entropy, phase_diagram, mse, gap, detection, per_group, receiver)
+    for function in (
+        free_entropy,
+        phase_diagram,
+        mse,
+        channel_error,
+        gap,
+        many_antennas,
+        detection,
+        per_group,
+        receiver,
+    )
 }
 
 

@@ -28,7 +28,7 @@ def curves(ax):
 def test_mse_draws_theory_between_the_simulated_points(ax, key):
     results = gf.sweep(MODEL, {key: [30, 20]}, algorithm="amp", trials=5, workers=1)
     assert gf.plot.mse(results, ax=ax) is ax
-    place, nmse_db = curves(ax)["AMP, theory"][25]
+    place, nmse_db = curves(ax)["theory"][25]
     between = gf.scenarios.Scenario.of(MODEL).replace({key: place}).model
     assert 20 < place < 30
     assert_allclose(10 ** (nmse_db / 10), gf.predict(between).nmse)
@@ -87,7 +87,7 @@ def test_the_roc_of_one_run(ax, comparison):
     gf.plot.roc(comparison[0], receivers=["matched", "amp"], ax=ax)
     rates, missed = ax.lines[0].get_data()
     assert_allclose(missed, comparison[0]["matched"].roc(rates).missed_detection)
-    assert "AMP, theory" in legend(ax)
+    assert "theory" in legend(ax)
 
 
 @pytest.mark.parametrize("covariance", [None, gf.covariance.dft_block(4, 1, 2)])

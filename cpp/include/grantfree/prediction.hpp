@@ -8,6 +8,12 @@
 
 namespace grantfree {
 
+/// The theory treats a device by itself if it has its own activity, covariance or gains at several
+/// access points. Past these many, or these many times the points, that would take minutes.
+namespace limits {
+inline constexpr Index theory_devices = 100'000, theory_links = 500'000;
+}  // namespace limits
+
 enum class Estimator {
   amp,    ///< The fixed point that state evolution reaches from knowing nothing.
   bayes,  ///< The fixed point of greatest free entropy, which no estimator beats.
@@ -60,6 +66,7 @@ struct GRANTFREE_API GroupPrediction {
 
   double missed_detection(Threshold threshold = {}) const;
   double false_alarm(Threshold threshold = {}) const;
+  /// That of the mean activity, if each device has its own.
   double least_error_threshold() const;
   /// The one threshold that gives the group this false-alarm rate, in [0, 1].
   double threshold_for(double false_alarm) const;
@@ -72,6 +79,8 @@ struct GRANTFREE_API GroupPrediction {
   Vector<double> false_alarm_per_device(Threshold threshold = {}) const;
   Vector<double> threshold_per_device(double false_alarm) const;
   Vector<double> nmse_per_device() const;
+  Vector<double> channel_nmse_per_device() const;
+  Vector<double> activity_per_device() const;
   /// All figures of one device, counted from the start of the group.
   GroupPrediction device(Index device) const;
 
@@ -84,16 +93,22 @@ struct GRANTFREE_API GroupPrediction {
   Index devices = 0;
   double activity = 0;
   double assumed_activity = 0;  ///< The model's, which differs if the count is given.
-  Vector<double> gain;  ///< One for all devices, or one each.
+  Vector<double> gain;          ///< One for all devices, or one each.
+  /// If the devices differ in more than one gain, a prediction for each. The group's own figures
+  /// are then means over its active devices, or for false alarms its silent ones, and it has no
+  /// modes.
+  std::vector<GroupPrediction> members;
   std::vector<Load> loads;  ///< Only one in a large system.
   SnrLaw snr_law;
 
-  // The modes at the mean load, in which both the group's covariance and the equivalent noise are diagonal.
+  // The modes at the mean load, in which both the group's covariance and the equivalent noise are
+  // diagonal.
   Load mean_load;
   Vector<double> multiplicity;        ///< Dimensions that each mode stands for.
   Vector<double> mode_channel_error;  ///< Of an active device, along each column of `basis`.
   /// A column per mode, with covariance = basis basis^H. If there is a column too few, the columns
-  /// are orthonormal and the last mode stands for all other directions.
+  /// are orthonormal and the last mode stands for all other directions. If there are none, the
+  /// modes are the access points.
   Matrix<Complex> basis;
 };
 
@@ -103,21 +118,25 @@ struct GRANTFREE_API Prediction {
   /// antennas x antennas: noise plus the interference that is left, in the unit of the gains.
   Matrix<Complex> noise_covariance() const;
 
-  double nmse = 0;          ///< Error of the posterior mean over the energy of the signal.
-  double noise = 0;         ///< Mean diagonal of noise_covariance().
-  double free_entropy = 0;  ///< Nats per device.
-  bool stable = true;       ///< Whether state evolution returns here when disturbed.
-  bool converged = true;    ///< Whether `uncertainty` is below 1e-6.
-  double uncertainty = 0;   ///< Estimated relative error of the equivalent noise.
+  double nmse = 0;           ///< Error of the posterior mean over the energy of the signal.
+  double noise = 0;          ///< Mean diagonal of noise_covariance().
+  double free_entropy = 0;   ///< Nats per device.
+  bool stable = true;        ///< Whether state evolution returns here when disturbed.
+  bool converged = true;     ///< Whether `uncertainty` is below 1e-6.
+  double uncertainty = 0;    ///< Estimated relative error of the equivalent noise.
   bool large_system = true;  ///< Whether this is the limit, and not the cell at its own size.
   std::string caveat;  ///< Why the figures of this finite cell are less sure than usual, or empty.
   std::vector<GroupPrediction> groups;
 
   Index antennas = 0, pilot_length = 0;
   double noise_variance = 0;
+  Vector<double> thermal_noise;  ///< At each antenna.
 };
 
 GRANTFREE_API Prediction predict(const Model& model, const PredictionOptions& options = {});
+
+/// Whether `predict` takes the model, or would refuse it for its size or its kind.
+GRANTFREE_API bool covers(const Model& model, bool per_group = false);
 
 /// Stable and unstable ones, in order of rising noise. Ignores `options.estimator`.
 GRANTFREE_API std::vector<Prediction> fixed_points(const Model& model,

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "design/rehearsal.hpp"
 #include "design/trial.hpp"
 #include "theory/arguments.hpp"
+#include "theory/cohorts.hpp"
 #include "theory/parameter.hpp"
 
 namespace grantfree {
@@ -35,7 +37,13 @@ class Search {
         }
         break;
       case Parameter::antennas:
-        cheapest_ = 1, richest_ = model.isotropic() ? limits::antennas : model.antennas();
+        // The access points keep their shares, so the antennas come in sets.
+        for (Index common = 0; const AccessPoint& point : model.access_points()) {
+          unit_ = double(model.antennas()) / (common = std::gcd(common, point.antennas));
+        }
+        cheapest_ = unit_;
+        richest_ = within(model.isotropic() ? limits::antennas : model.antennas(), unit_,
+                          limits::antennas);
         break;
       case Parameter::power:
         cheapest_ = std::min(1e-12 / snr, 1.0), richest_ = std::max(1e12 / snr, 1.0);
@@ -72,7 +80,8 @@ class Search {
     for (double stride = pace.stride; near.value != end;) {
       const double value = end > near.value ? near.value * stride : near.value / stride;
       Trial far =
-          judge(within(whole() && end > near.value ? std::ceil(value) : value, near.value, end));
+          judge(within(whole() && end > near.value ? std::max(value, near.value + unit_) : value,
+                       near.value, end));
       if (far.meets() != near.meets()) {
         return near.meets() ? bisect(std::move(near), std::move(far), pace)
                             : bisect(std::move(far), std::move(near), pace);
@@ -101,7 +110,8 @@ class Search {
   }
 
   double within(double value, double a, double b) const {
-    return std::clamp(whole() ? std::floor(value) : value, std::min(a, b), std::max(a, b));
+    return std::clamp(whole() ? unit_ * std::floor(value / unit_) : value, std::min(a, b),
+                      std::max(a, b));
   }
 
   Trial judge(double value) const {
@@ -113,7 +123,7 @@ class Search {
   }
 
   Edge bisect(Trial good, Trial bad, Pace pace) const {
-    while (std::abs(good.value - bad.value) > (whole() ? 1 : pace.tolerance * good.value)) {
+    while (std::abs(good.value - bad.value) > (whole() ? unit_ : pace.tolerance * good.value)) {
       Trial middle = judge(within((good.value + bad.value) / 2, good.value, bad.value));
       (middle.meets() ? good : bad) = std::move(middle);
     }
@@ -123,7 +133,10 @@ class Search {
   /// Why even the most favourable value fails.
   const char* obstacle(const Trial& trial) const {
     const GroupPrediction& group = trial.prediction.groups[trial.worst.group];
-    if (group.gain.minCoeff() * group.mean_load.snr.maxCoeff() == 0) {
+    const auto unheard = [](const GroupPrediction& cohort) {
+      return cohort.gain.minCoeff() * cohort.mean_load.snr.maxCoeff() == 0;
+    };
+    if (std::ranges::any_of(cohorts_of(group), unheard)) {
       return "some of its devices have no gain";
     }
     switch (parameter_) {
@@ -175,6 +188,7 @@ class Search {
   const Targets& targets_;
   const DimensionOptions& options_;
   double cheapest_ = 0, richest_ = 0;
+  double unit_ = 1;  ///< Of a parameter that is whole.
   bool rehearsing_ = false;
 };
 

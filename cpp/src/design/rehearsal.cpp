@@ -22,9 +22,10 @@ constexpr Index slots_per_pilots = 25;
 
 double affordable_slots(const Model& model) {
   const double length = model.pilot_length();
-  // Correlated groups have a covariance over the pilot symbols for each antenna.
-  const double work =
-      model.devices() * length * model.antennas() * (model.isotropic() ? 1 : length);
+  // Correlated groups have a covariance over the pilot symbols for each antenna, networks for each
+  // point.
+  const double layers = model.isotropic() ? std::ssize(model.access_points()) : model.antennas();
+  const double work = model.devices() * length * (model.antennas() + length * layers);
   return most_work / work;
 }
 

@@ -22,7 +22,9 @@ Slots::Slots(const Model& model, std::vector<Index> active)
       activity_(model.devices()),
       random_(seed) {
   for (Index g = 0; g < std::ssize(model.groups()); ++g) {
-    activity_.segment(model.first_device(g), model.groups()[g].devices) = model.groups()[g].activity;
+    const Group& group = model.groups()[g];
+    for (Index k = 0; k < group.devices; ++k)
+      activity_[model.first_device(g) + k] = group.activity_of(k);
   }
   const double odds = 1 + busy_deviations / std::sqrt(std::max(activity_.sum(), 1e-12));
   busy_activity_ = odds * activity_ / (1 + (odds - 1) * activity_);
@@ -41,26 +43,37 @@ void Slots::draw_pilots() {
 
 void Slots::draw() {
   counts_.empty() ? choose_freely() : choose_exactly();
-  received = normal(model_.pilot_length(), model_.antennas(), model_.noise_variance());
+  const auto& points = model_.access_points();
+  const auto by_point = [&](Index rows, auto variance) {
+    Eigen::MatrixXcd values(rows, model_.antennas());
+    for (Index l = 0; l < std::ssize(points); ++l) {
+      values.middleCols(model_.first_antenna(l), points[l].antennas) =
+          normal(rows, points[l].antennas, variance(l));
+    }
+    return values;
+  };
+  received = by_point(model_.pilot_length(), [&](Index l) { return points[l].noise_variance; });
   for (Index g = 0; g < std::ssize(model_.groups()); ++g) {
     const Group& group = model_.groups()[g];
-    const Index modes = group.isotropic() ? model_.antennas() : model_.factor(g).cols();
     for (Index k = 0, n = model_.first_device(g); k < group.devices; ++k, ++n) {
       if (!active[n]) continue;
-      Eigen::VectorXcd channel = normal(modes, 1, group.gain_of(k));
-      if (!group.isotropic()) channel = model_.factor(g) * channel;
-      received.noalias() += pilots.col(n) * channel.transpose();
+      const Matrix<Complex>& factor = model_.factor(g, k);
+      const Eigen::MatrixXcd channel =
+          group.isotropic() ? by_point(1, [&](Index l) { return group.gain_of(k, l); })
+                            : normal(1, factor.cols(), group.gain_of(k)) * factor.transpose();
+      received.noalias() += pilots.col(n) * channel;
     }
   }
 }
 
 void Slots::choose_freely() {
-  const Eigen::ArrayXd& chances = std::bernoulli_distribution()(random_) ? busy_activity_ : activity_;
+  const Eigen::ArrayXd& chances =
+      std::bernoulli_distribution()(random_) ? busy_activity_ : activity_;
   double ratio = 1;  // Of the probabilities of this set under the busy and the true activities.
   for (Index n = 0; n < active.size(); ++n) {
     active[n] = std::bernoulli_distribution(chances[n])(random_);
-    ratio *= active[n] ? busy_activity_[n] / activity_[n]
-                       : (1 - busy_activity_[n]) / (1 - activity_[n]);
+    ratio *=
+        active[n] ? busy_activity_[n] / activity_[n] : (1 - busy_activity_[n]) / (1 - activity_[n]);
   }
   weight = 2 / (1 + ratio);
 }
@@ -70,7 +83,8 @@ void Slots::choose_exactly() {
   active.setZero();
   for (Index pool = 0; pool < std::ssize(counts_); ++pool) {
     const Index first = each ? model_.first_device(pool) : 0;
-    Eigen::ArrayXd chances = activity_.segment(first, each ? model_.groups()[pool].devices : active.size());
+    Eigen::ArrayXd chances =
+        activity_.segment(first, each ? model_.groups()[pool].devices : active.size());
     for (Index taken = 0; taken < counts_[pool]; ++taken) {
       const Index n = std::discrete_distribution<Index>(chances.begin(), chances.end())(random_);
       active[first + n] = true;

@@ -12,11 +12,13 @@ Trial::Trial(double value, Model varied, const Targets& targets, const Predictio
   const auto &missed = targets.missed_detection, &alarm = targets.false_alarm;
   for (Index g = 0; g < thresholds.size(); ++g) {
     const GroupPrediction& group = prediction.groups[g];
-    thresholds[g] = missed && alarm ? group.threshold_for(*alarm) : group.least_error_threshold();
+    GroupPrediction::Threshold threshold;
+    if (missed && alarm) threshold = group.threshold_for(*alarm);
+    thresholds[g] = threshold.value_or(group.least_error_threshold());
     if (missed) {
-      compare({g, "missed_detection", group.missed_detection(thresholds[g]), *missed});
+      compare({g, "missed_detection", group.missed_detection(threshold), *missed});
     } else if (alarm) {
-      compare({g, "false_alarm", group.false_alarm(thresholds[g]), *alarm});
+      compare({g, "false_alarm", group.false_alarm(threshold), *alarm});
     }
     // The design must also hold for a receiver that is given the rate instead of the thresholds.
     if (missed && alarm && !options.large_system) {

@@ -5,6 +5,7 @@
 
 #include "grantfree/prediction.hpp"
 #include "numerics/dense.hpp"
+#include "theory/cohorts.hpp"
 #include "theory/decoupled.hpp"
 
 namespace grantfree {
@@ -12,11 +13,12 @@ namespace grantfree {
 /// A Hermitian matrix over a block's space, as real numbers whose dot product is tr(X Y).
 using Flat = Eigen::VectorXd;
 
-/// A group within a block.
+/// A cohort within a block.
 struct BlockGroup {
-  Index index;  ///< In the model.
+  Cohort cohort;
   GainRule gains;
-  Dense basis;         ///< The adjoint of that in GroupPrediction, before the rotation into modes.
+  Dense basis;  ///< The adjoint of that in GroupPrediction, before the rotation into modes.
+  Eigen::ArrayXd links = {};  ///< If the modes are access points, the gain at each.
   double leakage = 0;  ///< When it is processed alone, the share of its noise that is other groups.
 };
 
@@ -97,13 +99,17 @@ using Blocks = std::vector<std::unique_ptr<Block>>;
 /// For covariances with common eigenvectors, whose eigenvalues over the noise variance are the
 /// columns of `strengths`. Each row stands for `multiplicity` dimensions.
 std::unique_ptr<Block> diagonal_block(std::vector<BlockGroup> groups, Eigen::ArrayXXd strengths,
-                                      const Eigen::ArrayXd& multiplicity);
+                                      const Eigen::ArrayXd& multiplicity,
+                                      Coupling coupling = Coupling::full);
 
 /// For any covariances: `factors` holds each group's basis in the block's coordinates.
 std::unique_ptr<Block> dense_block(std::vector<BlockGroup> groups, std::vector<Dense> factors);
 
 /// The smallest and simplest blocks that the model allows.
 Blocks partition(const Model& model, const PredictionOptions& options = {});
+/// The same with other activities than the model's.
+Blocks partition(const Model& model, const std::vector<Cohort>& cohorts,
+                 const PredictionOptions& options);
 
 /// All groups in one dense block, whose coordinates are the antennas.
 std::unique_ptr<Block> whole_block(const Model& model, const PredictionOptions& options);

@@ -29,6 +29,43 @@ struct Occupancy {
   double concentration;  ///< One over the number of active devices, if they are all alike.
 };
 
+/// For each column of `probes`, the sum of its squared products with all columns of `sources`.
+ArrayXd squared_overlaps(const Eigen::MatrixXd& probes, const Eigen::MatrixXd& sources) {
+  if (sources.cols() < sources.rows())
+    return (sources.transpose() * probes).colwise().squaredNorm();
+  return (sources * sources.transpose() * probes).cwiseProduct(probes).colwise().sum();
+}
+
+/// The relative variance of the load that each group meets. `reach` has the dimensions that each
+/// would take if all its devices were active, as a whitened Flat.
+ArrayXd load_variance(const Traffic& traffic, const Block& block, const Eigen::MatrixXd& reach,
+                      const ArrayXd& concentration) {
+  Eigen::MatrixXd deviations(reach.rows(), reach.cols());
+  Eigen::MatrixXd explained =
+      Eigen::MatrixXd::Zero(reach.rows(), std::ssize(traffic.pool_variance));
+  Flat mean = Flat::Zero(reach.rows());
+  for (Index m = 0; m < reach.cols(); ++m) {
+    const BlockGroup& group = block.groups()[m];
+    const Flat taken = group.gains.activity * reach.col(m);
+    const double silent = 1 - group.cohort.activity;
+    mean += taken;
+    deviations.col(m) = std::sqrt(silent * concentration[m]) * taken;
+    // A fixed count removes the part of the variance that the count explains.
+    if (explained.cols() == 0) continue;
+    const Index pool = traffic.pool_of(group.cohort);
+    explained.col(pool) += silent / std::sqrt(traffic.pool_variance[pool] + tiny) * taken;
+  }
+  const ArrayXd variance = squared_overlaps(reach, deviations) - squared_overlaps(reach, explained);
+  return variance.max(0.0) / ((reach.transpose() * mean).array().square() + tiny);
+}
+
+LoadLaw law_of(double variance, double samples) {
+  // A slot counts in proportion to its devices, which adds the variance to the mean.
+  const double mean = 1 + variance, centre = std::pow(mean, LoadLaw::power);
+  // The energy of a slot's noise varies too, as it is a sum of a finite number of samples.
+  return {centre, LoadLaw::power * centre * std::sqrt(variance + 1 / samples) / mean};
+}
+
 }  // namespace
 
 double LoadLaw::probability_above(double level) const {
@@ -40,64 +77,41 @@ Load load_of(const BlockGroup& group, const Modes& modes) {
   load.snr = modes.snr;
   load.error = modes.response.error;
   load.energy = modes.multiplicity;
+  if (group.links.size() > 0) load.energy.array() *= group.links;
   const Dense basis = basis_of(group, modes);
   if (basis.rows() > 0) load.energy.head(basis.rows()) = basis.row_energies();
   return load;
 }
 
-Crowd::Crowd(const Traffic& traffic, const Block& block, const Point& point, double factor)
-    : reach_(block.identity().size(), point.groups.size()) {
-  activity_ = variance_ = active_ = silent_share_ = ArrayXd::Zero(reach_.cols());
-  Flat squares = Flat::Zero(reach_.rows());  // The sum of all squared posterior variances.
-  for (Index m = 0; m < reach_.cols(); ++m) {
+Crowd::Crowd(const Traffic& traffic, const Block& block, const Point& point, double factor) {
+  const Flat& identity = block.identity();
+  Eigen::MatrixXd reach(identity.size(), point.groups.size());
+  ArrayXd concentration(reach.cols());
+  Flat squares = Flat::Zero(identity.size());  // The sum of all squared posterior variances.
+  for (Index m = 0; m < reach.cols(); ++m) {
     const Modes& modes = point.groups[m];
-    const BlockGroup& solved = block.groups()[m];
-    const Group& group = traffic.model.groups()[solved.index];
-    const Occupancy occupancy(solved.gains, modes);
-    reach_.col(m) = block.along(modes, occupancy.total);
-    activity_[m] = solved.gains.activity;
-    silent_share_[m] = 1 - group.activity;
-    variance_[m] = silent_share_[m] * occupancy.concentration;
-    active_[m] = group.activity * group.devices + tiny;
-    squares += block.along(modes, modes.response.direct.diagonal());
+    const Occupancy occupancy(block.groups()[m].gains, modes);
+    reach.col(m) = block.along(modes, occupancy.total);
+    concentration[m] = occupancy.concentration;
+    squares += block.along(modes, modes.response.direct_diagonal());
   }
 
-  // A device's own precision is f^H K^-1 f for its random pilot f. Its relative variance is that of
-  // the eigenvalues of K^-1, which is chi / (1 - chi), over T + 1.
-  const double length = traffic.model.pilot_length();
-  for (Index m = 0; m < reach_.cols(); ++m) {
+  const ArrayXd variance = load_variance(traffic, block, reach, concentration);
+  const double length = traffic.pilot_length;
+  for (Index m = 0; m < reach.cols(); ++m) {
+    const auto own = reach.col(m);
     const auto seen = [&](const Flat& matrix) {
-      return reach_.col(m).dot(matrix) / (reach_.col(m).dot(block.identity()) + tiny);
+      return own.dot(matrix) / (own.dot(identity) + tiny);
     };
+    // A device's own precision is f^H K^-1 f for its random pilot f. Its relative variance is that
+    // of the eigenvalues of K^-1, which is chi / (1 - chi), over T + 1.
     const double chi = std::min(seen(squares) * factor, length - 1) / length;
     Load& load = loads.emplace_back(load_of(block.groups()[m], point.groups[m]));
     load.thermal_share = seen(point.thermal);
     load.scatter = chi / (1 - chi) / (length + 1);
-    // All groups of a scalar block meet the same load.
-    laws.push_back(block.scalar() && m > 0 ? laws[0] : law_of(traffic, block.identity(), m));
+    const double dimensions = std::pow(own.dot(identity), 2) / (own.squaredNorm() + tiny);
+    laws.push_back(law_of(variance[m], length * std::max(dimensions, 1.0)));
   }
-}
-
-LoadLaw Crowd::law_of(const Traffic& traffic, const Flat& identity, Index group) const {
-  // The part of this group's interference that comes from each group.
-  ArrayXd shares = activity_ * (reach_.transpose() * reach_.col(group)).array();
-  shares /= shares.sum() + tiny;
-  double variance = (shares.square() * variance_).sum();
-  // A fixed count removes the part of the variance that the count explains.
-  if (traffic.fixed_in_each) {
-    variance -= (shares.square() * silent_share_ / active_).sum();
-  } else if (traffic.fixed_total) {
-    variance -= std::pow((shares * silent_share_).sum(), 2) / (traffic.variance + tiny);
-  }
-  variance = std::max(variance, 0.0);
-
-  // A slot counts in proportion to its devices, which adds the variance to the mean.
-  const double mean = 1 + variance, centre = std::pow(mean, LoadLaw::power);
-  // The energy of a slot's noise varies too, as it is a sum of a finite number of samples.
-  const auto own = reach_.col(group);
-  const double dimensions = std::pow(own.dot(identity), 2) / (own.squaredNorm() + tiny);
-  variance += 1 / (traffic.model.pilot_length() * std::max(dimensions, 1.0));
-  return {centre, LoadLaw::power * centre * std::sqrt(variance) / mean};
 }
 
 }  // namespace grantfree

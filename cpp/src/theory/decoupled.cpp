@@ -110,10 +110,11 @@ double activity_information(const Moments& moments, double activity, double squa
 
 }  // namespace
 
-Response::Response(const GainRule& gains, const ArrayXd& snr, const ArrayXd& multiplicity)
+Response::Response(const GainRule& gains, const ArrayXd& snr, const ArrayXd& multiplicity,
+                   Coupling coupling)
     : information(gains.revealed_information),
       error(ArrayXd::Zero(snr.size())),
-      direct(Eigen::MatrixXd::Zero(snr.size(), snr.size())),
+      direct(Eigen::MatrixXd::Zero(snr.size(), coupling == Coupling::full ? snr.size() : 1)),
       shared(direct) {
   const double activity = gains.activity;
   if (activity == 0) return;
@@ -130,15 +131,17 @@ Response::Response(const GainRule& gains, const ArrayXd& snr, const ArrayXd& mul
         active * moments.capacity + devices * activity_information(moments, activity, squares);
     error += active * gain * (1 / (1 + lambda) + weight * first);
 
-    for (Index j = 0; j < snr.size(); ++j) {
+    for (Index column = 0; column < direct.cols(); ++column) {
       for (Index i = 0; i < snr.size(); ++i) {
+        const Index j = coupling == Coupling::full ? column : i;
         // <s / ((1 + s lambda_i) (1 + s lambda_j))>, by partial fractions where they are stable.
         const double gap = lambda[i] - lambda[j];
         const bool apart = std::abs(gap) > 1e-4 * lambda[i] + 1e-100;
         const double pair = apart ? (first[j] - first[i]) / gap : (second[i] + second[j]) / 2;
         const double scale = active * weight[i] * weight[j];
-        direct(i, j) += scale * (1 - first[i] + (1 + lambda[i]) * lambda[j] * pair);
-        shared(i, j) += scale * (first[i] - moments.doubt + (1 + lambda[j]) * lambda[i] * pair);
+        direct(i, column) += scale * (1 - first[i] + (1 + lambda[i]) * lambda[j] * pair);
+        shared(i, column) +=
+            scale * (first[i] - moments.doubt + (1 + lambda[j]) * lambda[i] * pair);
       }
     }
   }

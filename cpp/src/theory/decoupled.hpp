@@ -4,9 +4,19 @@
 
 namespace grantfree {
 
+/// How much of a Response's matrices is computed. With a device in each group and a mode for each
+/// access point, the full ones would cost the square of the points for every device.
+enum class Coupling { full, diagonal };
+
 /// Sums over a group whose devices each see modes of SNR gain * snr[i] in unit white noise.
 struct Response {
-  Response(const GainRule& gains, const Eigen::ArrayXd& snr, const Eigen::ArrayXd& multiplicity);
+  Response(const GainRule& gains, const Eigen::ArrayXd& snr, const Eigen::ArrayXd& multiplicity,
+           Coupling coupling = Coupling::full);
+
+  Eigen::VectorXd direct_diagonal() const {
+    if (direct.cols() == 1) return direct;
+    return direct.diagonal();
+  }
 
   double information;  ///< Nats.
   Eigen::ArrayXd
@@ -14,6 +24,7 @@ struct Response {
 
   // When the noise covariance I becomes I + X, the error matrix grows by direct(i, j) X(i, j), and
   // its diagonal also by shared * (multiplicity * diagonal of X), as detection gets harder.
+  // With Coupling::diagonal, each is one column that holds its diagonal.
   Eigen::MatrixXd direct, shared;
 };
 

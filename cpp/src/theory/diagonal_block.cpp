@@ -10,10 +10,11 @@ using Eigen::ArrayXd;
 class DiagonalBlock final : public Block {
  public:
   DiagonalBlock(std::vector<BlockGroup> groups, Eigen::ArrayXXd strengths,
-                const ArrayXd& multiplicity)
+                const ArrayXd& multiplicity, Coupling coupling)
       : Block(std::move(groups), multiplicity.sqrt()),
         strengths_(std::move(strengths)),
-        multiplicity_(multiplicity) {}
+        multiplicity_(multiplicity),
+        coupling_(coupling) {}
 
   std::unique_ptr<Block> as_scalar() const override {
     constexpr double rounding = 1e-12;
@@ -34,8 +35,16 @@ class DiagonalBlock final : public Block {
     Flat total = Flat::Zero(change.size());
     const Flat traces = root() * change.array();
     for (const Modes& modes : point.groups) {
-      total += modes.response.direct.diagonal().cwiseProduct(change) +
-               identity().cwiseProduct(modes.response.shared * traces);
+      const Eigen::MatrixXd& shared = modes.response.shared;
+      total += modes.response.direct_diagonal().cwiseProduct(change);
+      if (coupling_ == Coupling::full) {
+        total += identity().cwiseProduct(shared * traces);
+      } else {
+        // One decision affects all modes, so the matrix is close to rank one. That is good enough
+        // to find steps, and does not move the fixed point.
+        const auto roots = shared.col(0).cwiseMax(0).cwiseSqrt();
+        total += roots.dot(traces) * identity().cwiseProduct(roots);
+      }
     }
     return total;
   }
@@ -65,7 +74,7 @@ class DiagonalBlock final : public Block {
     point.groups.reserve(groups().size());
     for (const BlockGroup& group : groups()) {
       const ArrayXd snr = strengths_.col(std::ssize(point.groups)) * precision;
-      Response response(group.gains, snr, multiplicity_);
+      Response response(group.gains, snr, multiplicity_, coupling_);
       point.error.array() += root() * snr * response.error;
       point.groups.push_back({snr, multiplicity_, std::move(response), {}, {}});
     }
@@ -74,13 +83,15 @@ class DiagonalBlock final : public Block {
 
   Eigen::ArrayXXd strengths_;
   ArrayXd multiplicity_;
+  Coupling coupling_;
 };
 
 }  // namespace
 
 std::unique_ptr<Block> diagonal_block(std::vector<BlockGroup> groups, Eigen::ArrayXXd strengths,
-                                      const ArrayXd& multiplicity) {
-  return std::make_unique<DiagonalBlock>(std::move(groups), std::move(strengths), multiplicity);
+                                      const ArrayXd& multiplicity, Coupling coupling) {
+  return std::make_unique<DiagonalBlock>(std::move(groups), std::move(strengths), multiplicity,
+                                         coupling);
 }
 
 }  // namespace grantfree

@@ -82,11 +82,11 @@ class Descent {
   }
 
   State from_scratch(double level) const {
-    return solve(level, block_.uninformed(traffic_.model.pilot_length() / factor_at(level)));
+    return solve(level, block_.uninformed(traffic_.pilot_length / factor_at(level)));
   }
 
   State solve(double level, const Point& heavier) const {
-    const double length = traffic_.model.pilot_length() / factor_at(level);
+    const double length = traffic_.pilot_length / factor_at(level);
     const Solution amp = relax(block_, length, heavier, load_tolerance);
     const auto informed = [&] { return relax(block_, length, block_.informed(), load_tolerance); };
     const Point point =

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "theory/arguments.hpp"
+#include "theory/cohorts.hpp"
 
 namespace grantfree {
 namespace {
@@ -33,9 +34,13 @@ double value_of(const Model& model, Parameter parameter) {
 
 double largest_snr(const Model& model) {
   double largest = 0;
-  for (const Group& group : model.groups()) {
-    const double power = group.isotropic() ? 1 : group.covariance.diagonal().real().mean();
-    largest = std::max(largest, group.gain.maxCoeff() * power / model.noise_variance());
+  for (const Cohort& cohort : cohorts_of(model)) {
+    const Group& group = model.groups()[cohort.group];
+    double power = 1;
+    if (!group.isotropic())
+      power = model.factor(cohort.group, cohort.first).squaredNorm() / model.antennas();
+    if (group.link_gain->size() > 0) power = group.link_gain->row(cohort.first).maxCoeff();
+    largest = std::max(largest, cohort.gain(model).maxCoeff() * power / model.noise_variance());
   }
   return largest;
 }
@@ -56,6 +61,7 @@ Model vary(const Model& model, Parameter parameter, double value) {
       const double mean = value_of(model, parameter);
       for (Group& group : groups) {
         const bool typical = std::abs(group.activity - mean) <= 1e-14 * mean;
+        group.device_activity = (group.device_activity * (value / mean)).cwiseMin(1);
         group.activity = typical ? value : std::min(group.activity / mean * value, 1.0);
       }
       break;
@@ -66,7 +72,10 @@ Model vary(const Model& model, Parameter parameter, double value) {
               "; expected at most the ", model.antennas(),
               " that the covariances describe, so build the model with its largest array");
       for (Group& group : groups) {
-        if (!group.isotropic()) group.covariance.conservativeResize(antennas, antennas);
+        if (group.covariance.size() > 0) group.covariance.conservativeResize(antennas, antennas);
+        std::vector<Matrix<Complex>> own = *group.device_covariance;
+        for (Matrix<Complex>& covariance : own) covariance.conservativeResize(antennas, antennas);
+        if (!own.empty()) group.device_covariance = std::move(own);
       }
   }
   return model.replace(std::move(groups), antennas, pilot_length, model.noise_variance());

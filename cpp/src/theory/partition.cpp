@@ -19,8 +19,9 @@ constexpr double tiny = std::numeric_limits<double>::min();
 
 class Partition {
  public:
-  Partition(const Model& model, const PredictionOptions& options)
-      : model_(model), options_(options), all_(model.groups().size()) {
+  Partition(const Model& model, const std::vector<Cohort>& cohorts,
+            const PredictionOptions& options)
+      : model_(model), cohorts_(cohorts), options_(options), all_(cohorts.size()) {
     require_within("subspace_energy", options.subspace_energy, 1e-3, 1);
     std::iota(all_.begin(), all_.end(), 0);
     if (model.isotropic()) return;
@@ -31,7 +32,7 @@ class Partition {
             " for their product");
     const Dense identity = any_isotropic(all_) ? Dense::identity(model.antennas()) : Dense();
     for (const Index g : all_) {
-      factors_.push_back(isotropic(g) ? identity : Dense(model.factor(g).adjoint()));
+      factors_.push_back(isotropic(g) ? identity : Dense(factor(g).adjoint()));
     }
   }
 
@@ -41,7 +42,32 @@ class Partition {
     return blocks;
   }
 
+  /// Each access point is a mode.
+  Blocks network() const {
+    const auto& points = model_.access_points();
+    ArrayXd antennas(points.size()), noise(points.size());
+    for (Index l = 0; l < antennas.size(); ++l) {
+      antennas[l] = points[l].antennas;
+      noise[l] = points[l].noise_variance;
+    }
+    std::vector<BlockGroup> parts;
+    Eigen::ArrayXXd strengths(antennas.size(), all_.size());
+    for (const Index g : all_) {
+      const Matrix<double>& links = *model_.groups()[cohorts_[g].group].link_gain;
+      BlockGroup& part = parts.emplace_back(block_group(g, Dense(0, model_.antennas())));
+      part.links = ArrayXd::Ones(antennas.size());
+      if (links.size() > 0) part.links = links.row(cohorts_[g].first);
+      strengths.col(g) = part.links / noise;
+    }
+    Blocks blocks;
+    blocks.push_back(diagonal_block(std::move(parts), strengths, antennas, Coupling::diagonal));
+    return blocks;
+  }
+
   Blocks per_group() const {
+    require(covers(model_, true),
+            "per_group has no theory for several access_points, or for an activity or a covariance "
+            "per device");
     std::vector<BlockGroup> parts;
     std::vector<Leakage::Source> sources;
     for (const Index g : all_) {
@@ -61,17 +87,21 @@ class Partition {
   }
 
  private:
-  bool isotropic(Index g) const { return model_.groups()[g].isotropic(); }
+  bool isotropic(Index g) const { return model_.groups()[cohorts_[g].group].isotropic(); }
+  const Matrix<Complex>& factor(Index g) const {
+    return model_.factor(cohorts_[g].group, cohorts_[g].first);
+  }
 
   bool any_isotropic(const Indices& groups) const {
     return std::ranges::any_of(groups, [&](Index g) { return isotropic(g); });
   }
 
-  Index rank(Index g) const { return isotropic(g) ? model_.antennas() : model_.factor(g).cols(); }
+  Index rank(Index g) const { return isotropic(g) ? model_.antennas() : factor(g).cols(); }
 
   BlockGroup block_group(Index g, const Dense& basis) const {
-    const Group& group = model_.groups()[g];
-    BlockGroup result{g, GainRule(group.devices, group.activity, group.gain), basis};
+    const Cohort& cohort = cohorts_[g];
+    BlockGroup result{cohort, GainRule(cohort.devices, cohort.activity, cohort.gain(model_)),
+                      basis};
     if (options_.many_antennas) result.gains.reveal_activity();
     return result;
   }
@@ -185,23 +215,23 @@ class Partition {
   /// Modes outside the subspace have no SNR, and keep all their error.
   std::unique_ptr<Block> alone(BlockGroup group, const Leakage& leakage) const {
     if (model_.isotropic()) {
-      const double white = leakage.white(group.index);
+      const double white = leakage.white(group.cohort.group);
       group.leakage = 1 - 1 / white;
       return diagonal_block({std::move(group)},
                             ArrayXd::Constant(1, 1 / (white * model_.noise_variance())),
                             ArrayXd::Constant(1, model_.antennas()));
     }
     Monitor::poll();
-    const Dense& factor = factors_[group.index];
+    const Dense& factor = factors_[group.cohort.group];
     const ArrayXd energies = factor.row_energies();
     Index rank = energies.size();
-    const double spare = isotropic(group.index) ? 0 : 1 - options_.subspace_energy;
+    const double spare = isotropic(group.cohort.group) ? 0 : 1 - options_.subspace_energy;
     while (rank > 1 && energies.tail(energies.size() - rank + 1).sum() < spare * energies.sum()) {
       --rank;
     }
     const Dense kept = factor.top(rank), subspace = kept.scaled((energies + tiny).rsqrt());
 
-    const Dense noise = leakage.noise(group.index, subspace);
+    const Dense noise = leakage.noise(group.cohort.group, subspace);
     const auto [rotation, directions, snr] =
         singular_modes(whitener_of(noise).scaled(energies.sqrt()));
     group.leakage = 1 - snr.sum() / (energies.head(rank).sum() + tiny);
@@ -213,6 +243,7 @@ class Partition {
   }
 
   const Model& model_;
+  const std::vector<Cohort>& cohorts_;
   const PredictionOptions& options_;
   Indices all_;
   std::vector<Dense> factors_;  // None if the whole model is isotropic.
@@ -220,13 +251,20 @@ class Partition {
 
 }  // namespace
 
+Blocks partition(const Model& model, const std::vector<Cohort>& cohorts,
+                 const PredictionOptions& options) {
+  const Partition partition(model, cohorts, options);
+  if (options.per_group) return partition.per_group();
+  return model.distributed() ? partition.network() : partition.joint();
+}
+
 Blocks partition(const Model& model, const PredictionOptions& options) {
-  const Partition partition(model, options);
-  return options.per_group ? partition.per_group() : partition.joint();
+  return partition(model, cohorts_of(model), options);
 }
 
 std::unique_ptr<Block> whole_block(const Model& model, const PredictionOptions& options) {
-  return Partition(model, options).whole();
+  const std::vector<Cohort> cohorts = cohorts_of(model);
+  return Partition(model, cohorts, options).whole();
 }
 
 }  // namespace grantfree

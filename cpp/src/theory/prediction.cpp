@@ -5,6 +5,7 @@
 
 #include "numerics/eigensolver.hpp"
 #include "theory/arguments.hpp"
+#include "theory/crowd.hpp"
 #include "theory/loads.hpp"
 #include "theory/report.hpp"
 #include "theory/search.hpp"
@@ -21,6 +22,12 @@ PredictionOptions with_many_antennas(bool many_antennas) {
 /// Products of gains and SNRs stay within the range of a double for these.
 void require_noise(const char* name, double relative) {
   require_within(name, relative, 1e-30, 1e60);
+}
+
+void require_one_point(const Model& model) {
+  require(!model.distributed(),
+          "free_entropy takes no model with several access_points; a prediction has the value at "
+          "its fixed point");
 }
 
 /// Names the effects that the theory of a finite cell leaves out, where they are known to matter.
@@ -42,10 +49,9 @@ std::string caveat_of(const Model& model, const Blocks& blocks) {
 
 }  // namespace
 
-Prediction predict(const Model& stated, const PredictionOptions& options) {
-  const Traffic traffic(stated, options.active);
-  const Model& model = traffic.model;
-  const Blocks blocks = partition(model, options);
+Prediction predict(const Model& model, const PredictionOptions& options) {
+  const Traffic traffic(model, options.active);
+  const Blocks blocks = partition(model, traffic.cohorts, options);
   std::vector<Solution> solutions;
   for (const auto& block : blocks) {
     solutions.push_back(options.estimator == Estimator::amp
@@ -55,11 +61,9 @@ Prediction predict(const Model& stated, const PredictionOptions& options) {
   const auto loads = [&](const Block& block, const Solution& mean) {
     return finite_loads(traffic, block, mean, options.estimator);
   };
-  Prediction prediction = report(model, blocks, solutions, options.large_system ? LoadsOf() : loads);
+  Prediction prediction =
+      report(model, blocks, solutions, options.large_system ? LoadsOf() : loads);
   if (!options.large_system) prediction.caveat = caveat_of(model, blocks);
-  for (std::size_t g = 0; g < prediction.groups.size(); ++g) {
-    prediction.groups[g].assumed_activity = stated.groups()[g].activity;
-  }
   return prediction;
 }
 
@@ -112,10 +116,11 @@ Trajectory state_evolution(const Model& model, Index iterations, bool informed,
   path.limit = report(model, blocks, limits);
   double noise = model.noise_variance();
   for (const auto& block : blocks) {
-    for (const BlockGroup& group : block->groups()) {
-      const bool isotropic = model.groups()[group.index].isotropic();
-      const double power = isotropic ? 1 : group.basis.row_energies().sum() / model.antennas();
-      if (!informed) noise += group.gains.energy() * power / length;
+    const Point point = block->informed();
+    for (std::size_t m = 0; !informed && m < point.groups.size(); ++m) {
+      const BlockGroup& group = block->groups()[m];
+      noise += group.gains.energy() * load_of(group, point.groups[m]).energy.sum() /
+               model.antennas() / length;
     }
   }
   Matrix<double> rows(iterations, 3 + groups);
@@ -142,6 +147,7 @@ Trajectory state_evolution(const Model& model, Index iterations, bool informed,
 
 Vector<double> free_entropy_curve(const Model& model, const Vector<double>& noise,
                                   bool many_antennas) {
+  require_one_point(model);
   const Blocks blocks = partition(model, with_many_antennas(many_antennas));
   Vector<double> values(noise.size());
   for (Index i = 0; i < noise.size(); ++i) {
@@ -157,6 +163,7 @@ Vector<double> free_entropy_curve(const Model& model, const Vector<double>& nois
 
 double free_entropy(const Model& model, const Matrix<Complex>& noise_covariance,
                     bool many_antennas) {
+  require_one_point(model);
   const Index antennas = model.antennas();
   require(noise_covariance.rows() == antennas && noise_covariance.cols() == antennas,
           "noise_covariance has shape (", noise_covariance.rows(), ", ", noise_covariance.cols(),

@@ -145,6 +145,8 @@ class Search {
 
   void flip_groups(const Found& base) {
     for (Index group = 0; group < base.levels.size(); ++group) {
+      // One device has no transition of its own.
+      if (block_.groups()[group].cohort.devices == 1) continue;
       for (const int limit : {0, 1}) transplant(base, found_[limit], group, true);
     }
   }

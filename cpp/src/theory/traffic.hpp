@@ -1,20 +1,20 @@
 #pragma once
 
-#include <vector>
-
-#include "grantfree/model.hpp"
+#include "theory/cohorts.hpp"
 
 namespace grantfree {
 
 /// How many devices are active in a slot.
 struct Traffic {
   /// `active` is that of PredictionOptions.
-  Traffic(const Model& stated, const std::vector<Index>& active);
+  Traffic(const Model& model, const std::vector<Index>& active);
 
-  Model model;         ///< With the activities that give the counts on average.
-  bool fixed_total;    ///< Whether every slot has the same number of active devices.
-  bool fixed_in_each;  ///< Whether that holds in each group as well.
-  double variance = 0;  ///< Of the total, if it were not fixed.
+  /// A pool is a set of groups whose number of active devices is fixed.
+  Index pool_of(const Cohort& cohort) const { return pool_variance.size() > 1 ? cohort.group : 0; }
+
+  Index pilot_length;
+  std::vector<Cohort> cohorts;        ///< With the activities that give the counts on average.
+  std::vector<double> pool_variance;  ///< Of each pool's count, if it were not fixed.
 };
 
 }  // namespace grantfree

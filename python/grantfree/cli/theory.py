@@ -68,7 +68,7 @@ def _predict(arguments: argparse.Namespace) -> None:
         elif arguments.threshold is not None:
             thresholds = [arguments.threshold for _ in prediction.groups]
         else:
-            thresholds = [group.least_error_threshold for group in prediction.groups]
+            thresholds = [None for _ in prediction.groups]
         document[estimator] = _record(prediction, thresholds)
         title = f"{_title(estimator, prediction)}: {_headline(scenario, prediction)}"
         parts.append(prediction.table(thresholds)._replace(title=title).text())
@@ -166,7 +166,7 @@ def _title(estimator: str, prediction: Prediction) -> str:
 
 
 def _headline(scenario: Scenario, prediction: Prediction) -> str:
-    rise = decibels(prediction.noise / prediction.model.noise_variance)
+    rise = decibels(prediction.noise / prediction.thermal_noise)
     level = f"{decibels(prediction.noise):.2f} dBm, " if scenario.link else ""
     return (
         f"NMSE {decibels(prediction.nmse):.2f} dB, equivalent noise {level}{rise:.2f} dB above "
@@ -186,7 +186,7 @@ def _describe_transitions(found: list[Transition]) -> str:
     ).text()
 
 
-def _record(prediction: Prediction, thresholds: Iterable[float]) -> dict[str, Any]:
+def _record(prediction: Prediction, thresholds: Iterable[float | None]) -> dict[str, Any]:
     fields = ("nmse", "noise", "free_entropy", "converged", "uncertainty", "large_system", "caveat")
     groups = zip(prediction.model.names, prediction.groups, thresholds, strict=True)
     return {name: getattr(prediction, name) for name in fields} | {
@@ -197,11 +197,17 @@ def _record(prediction: Prediction, thresholds: Iterable[float]) -> dict[str, An
                 "channel_nmse": group.channel_nmse,
                 "missed_detection": group.missed_detection(threshold),
                 "false_alarm": group.false_alarm(threshold),
-                "threshold": threshold if math.isfinite(threshold) else None,
+                "threshold": _finite(
+                    group.least_error_threshold if threshold is None else threshold
+                ),
             }
             for name, group, threshold in groups
         ]
     }
+
+
+def _finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None
 
 
 def _print(arguments: argparse.Namespace, document: dict[str, Any], parts: list[str]) -> None:

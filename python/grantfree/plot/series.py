@@ -75,3 +75,10 @@ def draw_theory(ax: Axes, x: Any, y: Any, colour: str, variant: int, name: str) 
     """All curves of one `name` share an entry in the legend."""
     listed = name in ax.get_legend_handles_labels()[1]
     ax.plot(x, y, label="_" * listed + name, **style.theory(colour, variant))
+
+
+def draw_limit(ax: Axes, x: Any, y: Any) -> None:
+    """A thin line, which lies inside the finite cell's broad one wherever they agree."""
+    name = "AMP, large system"
+    listed = name in ax.get_legend_handles_labels()[1]
+    ax.plot(x, y, "k-", linewidth=0.7, zorder=1.7, label="_" * listed + name)

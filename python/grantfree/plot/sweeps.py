@@ -39,11 +39,13 @@ def mse(
     group: str | int | None = None,
     theory: bool = True,
     bayes: bool = True,
+    large_system: bool = False,
     ax: Axes | None = None,
 ) -> Axes:
     """The "nmse" or the "channel_error" against the swept parameter `x`, in the cell or one group.
 
-    Receivers that the theory describes have its curve under them, and the Bayes optimum's.
+    Receivers that the theory describes have its curve for the finite cell under them, and the Bayes
+    optimum's. `large_system` adds AMP's curve in that limit, and draws the optimum's in it.
     """
     x, metric = _parameter(results, x), _arguments.choice("metric", metric, ENERGIES)
     curves, part = _curves(results, x), _part(results, group)
@@ -58,12 +60,18 @@ def mse(
         # Receivers with the same theory share the curve of the first of them.
         modes = {bool(own.get("per_group")): name for name, own in reversed(described.items())}
         for per_group, first in sorted(modes.items()):
-            name = "AMP per group, theory" if per_group else "AMP, theory"
-            curve = _predicted(points, x, metric, part, {"per_group": per_group}, "amp")
-            series.draw_theory(ax, *curve, key.colour(first), index, name)
+            options, colour = {"per_group": per_group}, key.colour(first)
+            curve = _predicted(points, x, metric, part, options)
+            series.draw_theory(ax, *curve, colour, index, "theory" + ", per group" * per_group)
+            if large_system:
+                curve = _predicted(points, x, metric, part, options, large_system=True)
+                series.draw_limit(ax, *curve)
         if bayes and described:
-            name = "_" * bool(index) + "Bayes optimum"
-            ax.plot(*_predicted(points, x, metric, part, {}, "bayes"), "k:", lw=0.9, label=name)
+            curve = _predicted(
+                points, x, metric, part, {}, estimator="bayes", large_system=large_system
+            )
+            name = "_" * bool(index) + "Bayes optimum" + ", large system" * large_system
+            ax.plot(*curve, "k:", lw=0.9, label=name)
     ax.relim()  # Leaves out the bars, of which one can be far longer than the curves are high.
     ax.autoscale_view()
     return _finish(ax, key, results, x)
@@ -77,13 +85,14 @@ def errors(
     receivers: str | Iterable[str] | None = None,
     group: str | int | None = None,
     theory: bool = True,
+    large_system: bool = False,
     ax: Axes | None = None,
 ) -> Axes:
     """Error rates against the swept parameter `x`, in the cell or one group.
 
     `metric` is "missed_detection", "false_alarm" or "equal_error_rate"; by default the first two
     are shown together. A point without errors has no place on the scale, so a triangle on the
-    lower edge marks it.
+    lower edge marks it. The theory is that of the finite cell, and `large_system` adds the limit.
     """
     x, known = _parameter(results, x), (*RATES, "equal_error_rate")
     metrics = RATES if metric is None else [_arguments.choice("metric", metric, known)]
@@ -122,9 +131,11 @@ def errors(
                 and not repeated
             ):
                 predictions.append(predicted)
-                series.draw_theory(
-                    ax, places, predicted, key.colour(receiver), index, "AMP, theory"
-                )
+                series.draw_theory(ax, places, predicted, key.colour(receiver), index, "theory")
+                if large_system:
+                    series.draw_limit(
+                        ax, places, [_limit(p, receiver, shown)[part] for p in points]
+                    )
     ax.set_yscale("log")
     ax.set_ylim(min(seen, default=0.01) / 10, min(max(seen, default=1) * 4, 1.2))
     _mark_spotless(ax, spotless)
@@ -224,13 +235,18 @@ def _described(points: list[Result], key: series.Key) -> dict[str, dict[str, Any
 
 
 def _predicted(
-    points: list[Result], x: str, metric: str, part: int, options: dict[str, Any], estimator: str
+    points: list[Result], x: str, metric: str, part: int, options: dict[str, Any], **how: Any
 ) -> tuple[Any, Any]:
     places, figures = [], []
     for place, model, settings in _between(points, x):
         places.append(place)
-        figures.append(Theory(model, settings, estimator).figures(metric, options)[part])
+        figures.append(Theory(model, settings, **how).figures(metric, options)[part])
     return places, decibels(figures)
+
+
+def _limit(point: Result, receiver: str, metric: str) -> Any:
+    theory = Theory(point.model, point.settings, large_system=True)
+    return theory.figures(metric, point.settings["receivers"][receiver])
 
 
 def _between(points: list[Result], x: str) -> Iterator[tuple[Any, Model, dict[str, Any]]]:

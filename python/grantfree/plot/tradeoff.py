@@ -63,7 +63,7 @@ def _draw(ax: Axes, point: Result, variant: int, key: series.Key, theory: bool) 
         if theory and shown.any() and expected.describes(options) and per_group not in modes:
             modes.add(per_group)
             alarms, misses = expected.roc(rates, options)
-            series.draw_theory(ax, alarms, misses, look["color"], variant, "AMP, theory")
+            series.draw_theory(ax, alarms, misses, look["color"], variant, "theory")
     return seen
 
 

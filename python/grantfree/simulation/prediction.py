@@ -8,44 +8,46 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..draws import is_mask
-from ..model import Group, Model
-from ..theory import GroupPrediction, predict
+from ..model import Model
+from ..theory import GroupPrediction, covers, predict
 from .contenders import is_users
 
-_DESCRIBED = ("auto", "amp", "ep")  # They share AMP's fixed point.
+_DESCRIBED = ("auto", "amp", "ep")  # They share AMP's fixed point, and agree in large cells.
 _DEPARTURES = ("model", "max_iterations", "time_limit")  # These keep a receiver from reaching it.
 
 
 class Theory:
     """Predictions for a model under the settings of a simulation."""
 
-    def __init__(self, model: Model, settings: Mapping[str, Any], estimator: str = "amp") -> None:
-        self._model, self._settings, self._estimator = model, settings, estimator
+    def __init__(self, model: Model, settings: Mapping[str, Any], **options: Any) -> None:
+        """`options` are those of `predict`."""
+        self._model, self._settings = model, settings
+        self._options = {"active": settings.get("active"), **options}
         self._predictions: dict[bool, tuple[GroupPrediction, ...]] = {}
 
     def describes(self, receiver: dict[str, Any]) -> bool:
         if self._settings.get("source") or is_mask(self._model, self._settings.get("active")):
             return False
         departs = is_users(receiver) or any(key in receiver for key in _DEPARTURES)
-        return not departs and receiver.get("algorithm", "auto") in _DESCRIBED
+        covered = covers(self._model, bool(receiver.get("per_group")))
+        return covered and not departs and receiver.get("algorithm", "auto") in _DESCRIBED
 
     def groups(self, receiver: Mapping[str, Any]) -> tuple[GroupPrediction, ...]:
         per_group = bool(receiver.get("per_group"))
         if per_group not in self._predictions:
-            found = predict(self._equivalent, estimator=self._estimator, per_group=per_group)
+            found = predict(self._equivalent, per_group=per_group, **self._options)
             self._predictions[per_group] = found.groups
         return self._predictions[per_group]
 
     def figures(self, metric: str, receiver: Mapping[str, Any]) -> NDArray[np.float64]:
         """For the cell and then each group, at the receiver's own thresholds."""
-        pairs = list(zip(self._equivalent.groups, self._model.groups, strict=True))
+        parts = self._model.slices
         thresholds, rates = (
-            np.broadcast_to(np.ravel(np.array(receiver.get(key), object)), len(pairs))
+            np.broadcast_to(np.ravel(np.array(receiver.get(key), object)), len(parts))
             for key in ("threshold", "false_alarm")
         )
-        columns = zip(self.groups(receiver), pairs, thresholds, rates, strict=True)
-        groups = np.array([_figure(metric, found, *pair, *rule) for found, pair, *rule in columns])
-        weights = np.array([_weight(metric, *pair, self._model.antennas) for pair in pairs])
+        columns = zip(self.groups(receiver), parts, thresholds, rates, strict=True)
+        groups, weights = np.transpose([self._figure(metric, *column) for column in columns])
         with np.errstate(invalid="ignore"):
             cell = np.where(weights > 0, weights * groups, 0).sum() / weights.sum()
         return np.array([cell, *groups])
@@ -63,54 +65,44 @@ class Theory:
         curve = np.array([[self.figures(metric, rule)[0] for rule in rules] for metric in metrics])
         return np.asarray(curve[:, curve[0] >= rates.min() / 2])
 
+    def _figure(
+        self, metric: str, found: GroupPrediction, part: slice, threshold: Any, rate: Any
+    ) -> tuple[float, float]:
+        """A group's figure, and its expected denominator."""
+        activity = found.activity_per_device
+        # With a rate, each device has its own threshold for it.
+        if metric == "missed_detection":
+            missed = (
+                found.missed_detection(threshold)
+                if rate is None
+                else found.missed_detection_at(rate)
+            )
+            return missed, activity.sum()
+        if metric == "false_alarm":
+            return found.false_alarm(threshold) if rate is None else rate, (1 - activity).sum()
+        energy = activity * self._channel_energy[part]
+        if self._equivalent is self._model or not energy.any():
+            return found.nmse if metric == "nmse" else found.channel_nmse, energy.sum()
+        # The pilots' norms decide each device's error, and its own gain how much that counts.
+        errors = found.nmse_per_device if metric == "nmse" else found.channel_nmse_per_device
+        return errors @ energy / energy.sum(), energy.sum()
+
+    @cached_property
+    def _channel_energy(self) -> NDArray[np.float64]:
+        """Of each device, over all antennas."""
+        model = self._model
+        energy = model.gain.reshape(model.devices, -1) @ model.point_antennas
+        for group, part in zip(model.groups, model.slices, strict=True):
+            if group.covariance is not None:
+                energy[part] *= group.covariance.trace(axis1=-2, axis2=-1).real / model.antennas
+        return energy
+
     @cached_property
     def _equivalent(self) -> Model:
-        """The theory knows only unit-norm pilots and Bernoulli activity."""
-        model, groups = self._model, self._model.groups
-        pilots, active = self._settings.get("pilots", "gaussian"), self._settings.get("active")
-        if not isinstance(pilots, str):
-            energy = np.linalg.norm(pilots, axis=0) ** 2
-            if not np.allclose(energy, 1):
-                parts = zip(groups, model.slices, strict=True)
-                groups = tuple(g.replace(gain=g.gain * energy[part]) for g, part in parts)
-        if active is not None:
-            counts = np.ravel(active)
-            if len(counts) == 1:
-                shares = np.array([group.devices * group.activity for group in groups])
-                counts = counts * shares / (shares.sum() or 1)
-            pairs = zip(groups, counts, strict=True)
-            groups = tuple(g.replace(activity=min(count / g.devices, 1)) for g, count in pairs)
-        return model if groups is model.groups else model.replace(groups=groups)
-
-
-def _weight(metric: str, equivalent: Group, group: Group, antennas: int) -> float:
-    """The expected denominator of the metric."""
-    active = equivalent.devices * equivalent.activity
-    if metric == "missed_detection":
-        return active
-    if metric == "false_alarm":
-        return group.devices - active
-    power = antennas if group.covariance is None else group.covariance.trace().real
-    return float(active * np.mean(group.gain) * power)
-
-
-def _figure(
-    metric: str, found: GroupPrediction, equivalent: Group, group: Group, threshold: Any, rate: Any
-) -> Any:
-    # With a rate, each device has its own threshold for it.
-    if metric == "missed_detection":
-        return (
-            found.missed_detection(threshold) if rate is None else found.missed_detection_at(rate)
-        )
-    if metric == "false_alarm":
-        return found.false_alarm(threshold) if rate is None else rate
-    if np.array_equal(equivalent.gain, group.gain) or not np.any(group.gain):
-        return found.nmse if metric == "nmse" else found.channel_nmse
-    # The pilots' norms decide each device's error, but its own gain decides how much that counts.
-    errors = found.nmse_per_device if metric == "nmse" else _channel_errors(found, equivalent)
-    return np.mean(errors * group.gain) / np.mean(group.gain)
-
-
-def _channel_errors(found: GroupPrediction, group: Group) -> NDArray[np.float64]:
-    _, first, alike = np.unique(group.gain, return_index=True, return_inverse=True)
-    return np.array([found.device(device).channel_nmse for device in first])[alike]
+        """The theory knows only unit-norm pilots."""
+        model, pilots = self._model, self._settings.get("pilots", "gaussian")
+        if isinstance(pilots, str) or np.allclose(energy := np.linalg.norm(pilots, axis=0) ** 2, 1):
+            return model
+        gain = (model.gain.T * energy).T
+        parts = zip(model.groups, model.slices, strict=True)
+        return model.replace(groups=[group.replace(gain=gain[part]) for group, part in parts])

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from .._tables import Table
 from .estimates import Estimate
 from .point import Point
@@ -18,6 +20,7 @@ _NAMES = {
     _EQUAL: "equal error rate",
 }
 _NOTHING = "-"
+_LIMIT_ONLY = "0.1.0"  # The version that had no other theory.
 
 
 def one(result: Point) -> Table:
@@ -43,7 +46,9 @@ def one(result: Point) -> Table:
         )
     title = f"{result.slots:,} slots, seed {result.settings['seed']}"
     header = ["receiver", "group", "", "simulated", "theory", "95 % interval", "errors"]
-    return Table(title, header, rows, [*notes, *_warnings([result])]).without_empty(_NOTHING)
+    return Table(
+        title, header, rows, [*notes, *_scope([result]), *_warnings([result])]
+    ).without_empty(_NOTHING)
 
 
 def many(results: Sequence[Point]) -> Table:
@@ -68,7 +73,9 @@ def many(results: Sequence[Point]) -> Table:
             rows.append(row)
     title = "The number of errors stands in brackets. Print one point for its intervals and groups."
     header += [_NAMES[_EQUAL], "unconverged", "ms/slot"]
-    return Table(title, header, rows, list(_warnings(results))).without_empty(_NOTHING)
+    return Table(title, header, rows, [*_scope(results), *_warnings(results)]).without_empty(
+        _NOTHING
+    )
 
 
 def describe(parameters: Mapping[str, Any]) -> str:
@@ -114,6 +121,13 @@ def _briefly(metric: str, estimate: Estimate) -> str:
         return _count(estimate)
     counted = metric not in ENERGIES and estimate.total
     return _number(metric, estimate.value) + (f" ({estimate.count:,})" if counted else "")
+
+
+def _scope(results: Sequence[Point]) -> list[str]:
+    """Which theory the table shows. Stored results keep that of the version which made them."""
+    made_by = {r.versions["grantfree"] for r in results if not np.isnan(r.predicted).all()}
+    scopes = {"the large-system limit" if v == _LIMIT_ONLY else "this finite cell" for v in made_by}
+    return [f"Theory is for {scope}." for scope in sorted(scopes)]
 
 
 def _warnings(results: Sequence[Point]) -> Iterator[str]:

@@ -5,6 +5,7 @@ from .dimensioning import Dimensioning, dimension
 from .evolution import (
     DecoupledChannel,
     Trajectory,
+    covers,
     decoupled_channel,
     fixed_points,
     free_entropy,
@@ -24,6 +25,7 @@ __all__ = [
     "Roc",
     "Trajectory",
     "Transition",
+    "covers",
     "decoupled_channel",
     "dimension",
     "fixed_points",

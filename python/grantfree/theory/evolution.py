@@ -38,6 +38,11 @@ def predict(
     return Prediction(found, model)
 
 
+def covers(model: Model, per_group: bool = False) -> bool:
+    """Whether `predict` takes the model, or would refuse it for its size or its kind."""
+    return theory.covers(native(model), bool(per_group))
+
+
 def fixed_points(
     model: Model,
     *,

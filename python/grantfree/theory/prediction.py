@@ -28,8 +28,8 @@ class GroupPrediction:
     """What the devices of one group see. Figures average over them unless `per_device`.
 
     A device is declared active when its log-likelihood ratio, without the prior odds, exceeds
-    `threshold`; the default is `least_error_threshold`, log((1 - activity) / activity). An array
-    of thresholds or rates gives an array of its shape, and `per_device` adds an axis (devices,).
+    `threshold`; the default is log((1 - activity) / activity) for its own activity. An array of
+    thresholds or rates gives an array of its shape, and `per_device` adds an axis (devices,).
     """
 
     _native: theory.GroupPrediction
@@ -45,6 +45,15 @@ class GroupPrediction:
         return self._native.nmse_per_device()
 
     @property
+    def channel_nmse_per_device(self) -> Reals:
+        return self._native.channel_nmse_per_device()
+
+    @property
+    def activity_per_device(self) -> Reals:
+        """The model's, or what a given count of active devices makes of it."""
+        return self._native.activity_per_device()
+
+    @property
     def channel_nmse(self) -> float:
         """The trace of `channel_error` over the energy of the channel."""
         return self._native.channel_nmse
@@ -57,11 +66,16 @@ class GroupPrediction:
     @property
     def mode_snr(self) -> Reals:
         """The eigenvalues of the covariance against the equivalent noise at the mean gain."""
+        if not self._native.multiplicity.size:
+            raise ValueError(
+                "each device of this group has its own modes; ask `device(n).mode_snr`"
+            )
         modes = np.repeat(self._native.mean_load.snr, self._native.multiplicity.astype(int))
         return np.sort(modes[modes > 0])[::-1] * float(self._native.gain.mean())
 
     @property
     def least_error_threshold(self) -> float:
+        """That of the mean activity, if each device has its own."""
         return self._native.least_error_threshold()
 
     def missed_detection(self, threshold: ArrayLike | None = None, per_device: bool = False) -> Any:
@@ -122,6 +136,11 @@ class Prediction:
         """The mean diagonal of `noise_covariance`."""
         return self._native.noise
 
+    @property
+    def thermal_noise(self) -> float:
+        """The part of `noise` that is the receiver's own."""
+        return self._native.noise_variance
+
     @cached_property
     def noise_covariance(self) -> NDArray[np.complex128]:
         """Noise plus the interference that is left, (M, M), in the unit of the gains."""
@@ -165,8 +184,8 @@ class Prediction:
         names = [group.name for group in self.model.groups]
         return tuple(map(GroupPrediction, self._native.groups, names))
 
-    def table(self, thresholds: Iterable[float]) -> Table:
-        """A row for as many groups as there are thresholds."""
+    def table(self, thresholds: Iterable[float | None]) -> Table:
+        """A row for as many groups as there are thresholds. None is that of least error."""
         flags = ", unstable" * (not self.stable) + ", NOT CONVERGED" * (not self.converged)
         title = (
             f"Prediction({self.scope}, nmse={decibels(self.nmse):.2f} dB, noise={self.noise:.4g}, "
@@ -180,7 +199,7 @@ class Prediction:
                 f"{decibels(group.channel_nmse):.2f}",
                 f"{group.missed_detection(threshold):.3g}",
                 f"{group.false_alarm(threshold):.3g}",
-                f"{threshold:.4g}",
+                f"{group.least_error_threshold if threshold is None else threshold:.4g}",
             ]
             for name, group, threshold in zip(
                 self.model.names, self.groups, thresholds, strict=False
@@ -197,7 +216,7 @@ class Prediction:
         return self._summary().html()
 
     def _summary(self) -> Table:
-        return self.table(group.least_error_threshold for group in self.groups[:20])
+        return self.table(None for _ in self.groups[:20])
 
 
 def _each(function: Any, name: str, values: ArrayLike | None) -> Any:
