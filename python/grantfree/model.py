@@ -154,6 +154,15 @@ class Model(_Value):
         """A copy with some arguments changed. Covariances that stay are not factorised again."""
         return self._derived(self._native, changes)
 
+    def with_activity(self, activity: ArrayLike) -> Self:
+        """A copy with one activity for all devices, or one for each, (N,)."""
+        values = _scalar_or_vector("activity", activity, "devices")
+        if isinstance(values, float):
+            return self.replace(groups=[group.replace(activity=values) for group in self.groups])
+        _arguments.check_shape("activity", values.shape, devices=self.devices)
+        pairs = zip(self.groups, self.slices, strict=True)
+        return self.replace(groups=[group.replace(activity=values[part]) for group, part in pairs])
+
     def _derived(self, factorised: _core.Model, changes: dict[str, Any]) -> Self:
         model = object.__new__(type(self))
         model._build(factorised, **self._arguments_with(changes))
@@ -173,7 +182,7 @@ class Model(_Value):
             if not isinstance(group, Group):
                 raise ValueError(f"groups holds a {type(group).__name__}; expected Group objects")
         antennas = _arguments.count("antennas", antennas, _core.MAX_ANTENNAS)
-        counts = _antenna_counts(antennas, access_points)
+        counts = antenna_counts(antennas, access_points)
         noise = _scalar_or_vector("noise_variance", noise_variance, "access_points")
         noises = [noise] * len(counts) if isinstance(noise, float) else noise.tolist()
         if len(noises) != len(counts):
@@ -209,7 +218,7 @@ class Model(_Value):
     @property
     def point_antennas(self) -> NDArray[np.int64]:
         """The number of antennas of every access point, (access_points,)."""
-        return np.array(_antenna_counts(self.antennas, self.access_points))
+        return np.array(antenna_counts(self.antennas, self.access_points))
 
     @property
     def activity(self) -> NDArray[np.float64]:
@@ -303,7 +312,8 @@ def _covariance(value: ArrayLike, devices: int) -> NDArray[np.complex128]:
     return array[0] if array.shape[:-2] == (1,) else array
 
 
-def _antenna_counts(antennas: int, access_points: Any) -> list[int]:
+def antenna_counts(antennas: int, access_points: Any) -> list[int]:
+    """The antennas of each access point, from their number or from those counts."""
     if type(access_points) is int or _arguments.numeric("access_points", access_points).ndim == 0:
         points = _arguments.count("access_points", access_points, _core.MAX_ANTENNAS)
         if antennas % points:
