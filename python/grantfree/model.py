@@ -254,7 +254,8 @@ class Model(_Value):
         """What the core made of this model, by learning or by varying a parameter."""
         groups = map(Group._changed_to, self.groups, native.groups)
         sizes = {"antennas": native.antennas, "pilot_length": native.pilot_length}
-        return self._derived(native, {"groups": groups} | sizes)
+        points = self.point_antennas * native.antennas // self.antennas
+        return self._derived(native, {"groups": groups, "access_points": points} | sizes)
 
     def __repr__(self) -> str:
         return self._table().text()

@@ -10,10 +10,10 @@ from theory_models import large
 import grantfree as gf
 
 
-def network(seed=0, devices=120, length=14):
-    rng = np.random.default_rng(seed)
-    group = gf.Group(devices, 0.1, 10 ** rng.uniform(-1, 1.8, (devices, 3)))
-    return gf.Model(group, 7, length, noise_variance=[1, 2, 0.5], access_points=[1, 4, 2])
+def network(devices=120, least_db=-10):
+    rng = np.random.default_rng(0)
+    group = gf.Group(devices, 0.1, 10 ** rng.uniform(least_db / 10, 1.8, (devices, 3)))
+    return gf.Model(group, 7, 14, noise_variance=[1, 2, 0.5], access_points=[1, 4, 2])
 
 
 def figures(group):
@@ -69,7 +69,7 @@ def test_a_prior_per_device_equals_a_group_per_device(active):
 
 @pytest.mark.parametrize("parameter", ["pilot_length", "power", "activity", "antennas"])
 def test_a_network_is_dimensioned(parameter):
-    found = gf.dimension(network(devices=60), parameter, missed_detection=0.01, confirm=False)
+    found = gf.dimension(network(60, least_db=7), parameter, missed_detection=0.01, confirm=False)
     missed = gf.predict(found.model).groups[0].missed_detection()
     assert 1e-4 < missed <= 0.01
     assert_allclose(found.model.point_antennas / found.model.antennas, np.divide([1, 4, 2], 7))

@@ -141,8 +141,9 @@ def test_the_prediction_follows_thresholds_and_pilot_norms(options):
 
 
 def test_the_prediction_follows_exact_counts():
-    busier = MODEL.replace(groups=[g.replace(activity=2 * g.activity) for g in MODEL.groups])
-    assert_allclose(gf.simulate(MODEL, 1, active=16).nmse.predicted, gf.predict(busier).nmse)
+    result = gf.simulate(MODEL, 1, active=16)
+    assert_allclose(result.nmse.predicted, gf.predict(MODEL, active=16).nmse)
+    assert "Theory is for this finite cell" in repr(result)
 
 
 def test_memory_does_not_grow_with_the_slots():
