@@ -49,7 +49,8 @@ void SupportLikelihood::refresh() {
   for (Id n = 0; n < active.size(); ++n) {
     if (!active[n]) continue;
     const auto pilot = pilots_.matrix().col(n);
-    covariance_ += (gain_[n] * pilot).lazyProduct(pilot.adjoint());
+    for (Index t = 0; t < pilot.size(); ++t)
+      covariance_.col(t) += gain_[n] * std::conj(pilot[t]) * pilot;
   }
   factor_.compute(covariance_);
   factor_.solveInPlace(covariance_.setIdentity());
@@ -94,9 +95,11 @@ void SupportLikelihood::toggle(Id n) {
   const double scale = preview(n);
   auto first = filters_.matrix().row(0), second = filters_.matrix().row(1);
   second += scale * energy_[n] / 2 * first;
-  inverse_.matrix() += first.adjoint().lazyProduct(scale * first);
-  weighted_.matrix() +=
-      first.adjoint().lazyProduct(scale * second) + second.adjoint().lazyProduct(scale * first);
+  for (Index t = 0; t < first.size(); ++t) {
+    const Complex by_first = scale * std::conj(first[t]), by_second = scale * std::conj(second[t]);
+    inverse_.matrix().row(t) += by_first * first;
+    weighted_.matrix().row(t) += by_first * second + by_second * first;
+  }
   precision_.swap(next_precision_);
   energy_.swap(next_energy_);
   active[n] = !active[n];
