@@ -13,7 +13,7 @@ from ..model import Model
 from ..scenarios import Layout
 from . import receiver, style
 
-_DECADES = 6  # Of miss rates that get colours of their own, down from the highest.
+_DECADES = 4  # Of miss rates that get colours of their own, down from the highest.
 
 
 def network(

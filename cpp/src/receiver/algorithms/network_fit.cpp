@@ -71,9 +71,10 @@ double NetworkFit::descend(const ChannelPrior& prior, Id n, double& power) {
                        .c = point.inverse,
                        .scale = scale,
                        .add = true});
-    point.score.matrix().noalias() +=
-        (scale * outputs_.matrix().row(link.place).head(link.width).transpose())
-            .lazyProduct(filters_.matrix().row(link.place).conjugate());
+    for (Index m = 0; m < link.width; ++m) {
+      point.score.matrix().row(m) +=
+          scale * outputs_[link.place][m] * filters_.matrix().row(link.place).conjugate();
+    }
     change -= link.width * scale * added * q * q;
   }
   return change;
