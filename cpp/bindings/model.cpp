@@ -10,8 +10,10 @@ using Points = std::vector<std::pair<Index, double>>;
 
 std::vector<AccessPoint> access_points(const Points& points) {
   std::vector<AccessPoint> result;
-  for (const auto& [antennas, noise_variance] : points)
+  result.reserve(points.size());
+  for (const auto& [antennas, noise_variance] : points) {
     result.push_back({antennas, noise_variance});
+  }
   return result;
 }
 

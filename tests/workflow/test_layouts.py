@@ -124,7 +124,7 @@ def test_a_scenario_file_gives_the_builders_network(tmp_path):
 def test_simulations_save_and_resume(tmp_path):
     gain = 10 ** np.random.default_rng(0).uniform(0, 2, (40, 2))
     model = gf.Model(gf.Group(40, np.linspace(0, 0.2, 40), gain), 5, 12, [1, 2], [2, 3])
-    settings = {"receivers": ["auto", "known_activity"], "predict": False}
+    settings = {"receivers": ["auto", "known_activity"]}
     gf.simulate(model, 40, **settings, output=tmp_path / "run.json")
     result = gf.simulate(model, 40, **settings, output=tmp_path / "run.json")
     assert gf.load_results(tmp_path / "run.json")[0].model == model
@@ -146,3 +146,13 @@ def test_the_map_marks_the_errors():
     drawn = {line.get_label(): line.get_xydata() for line in ax.lines}
     assert np.array_equal(drawn["missed (1)"], placed.devices_km[[missed]])
     assert np.array_equal(drawn["access points (4)"], placed.points_km)
+
+
+def test_the_map_shows_that_far_devices_are_missed():
+    from matplotlib.figure import Figure
+
+    placed = layout(200, [[1, 1], [1.1, 1]], side_km=2)
+    model = network(placed, antennas=8, pilot_length=30, activity=0.05, power_dbm=30)
+    (dots,) = gf.plot.network(placed, model, ax=Figure().subplots()).collections
+    distance = np.linalg.norm(dots.get_offsets() - [1.05, 1], axis=1)
+    assert dots.get_array()[distance > 0.9].min() > dots.get_array()[distance < 0.5].max()

@@ -38,8 +38,9 @@ bool Detector::update(const Prior& prior) {
   // The layers of correlated groups and of networks depend on the gains.
   const bool isotropic = prior.channels.isotropic() && stated_.channels.isotropic() &&
                          prior.groups() == stated_.groups();
-  if (!(isotropic || prior.channels.same_as(stated_.channels)) || !selector_.update(prior))
+  if (!(isotropic || prior.channels.same_as(stated_.channels)) || !selector_.update(prior)) {
     return false;
+  }
   review_.update(prior);
   stated_ = prior;
   return true;

@@ -58,11 +58,12 @@ def _colour_by_misses(ax: Axes, places: Any, model: Model) -> None:
     rates = np.concatenate(
         [np.broadcast_to(found.missed_detection(per_device=True), g.devices) for found, g in pairs]
     )
-    highest = max(np.nanmax(rates), np.finfo(np.float32).tiny)
-    lowest = min(max(np.nanmin(rates), highest * 10.0**-_DECADES), highest / 10)
+    highest = max(float(np.nanmax(rates)), float(np.finfo(np.float32).tiny))
+    lowest = min(max(float(np.nanmin(rates)), highest * 10.0**-_DECADES), highest / 10)
     order = np.argsort(rates)  # The worst come last, and so lie on top.
     dots = ax.scatter(
-        *places[order].T,
+        places[order, 0],
+        places[order, 1],
         c=np.maximum(rates[order], lowest),
         s=14,
         cmap="viridis_r",

@@ -114,7 +114,7 @@ def _along(points: list[theory.Prediction], levels: Any) -> Any:
         return theory.free_entropy(model, levels)
     thermal = model.noise_variance * np.eye(model.antennas)
     stops = [thermal, *(point.noise_covariance for point in points)]
-    means = [model.noise_variance, *(point.noise for point in points)]
+    means = [float(model.noise_variance), *(point.noise for point in points)]
     values = []
     for level in levels:
         # Past the last fixed point, its interference goes on growing in proportion.

@@ -150,7 +150,7 @@ def from_channels(
     if labels.ndim == 0 and len(points) > 1:
         if labels != 1:
             raise ValueError(
-                f"groups is {groups}, but several access_points have no common subspaces to find; "
+                f"groups is {labels}, but several access_points have no common subspaces to find; "
                 "expected 1, or a label for each device"
             )
         labels = np.zeros(devices, int)
@@ -172,9 +172,9 @@ def from_channels(
         _arguments.check_shape("activity", chances.shape, devices=devices)
     built = []
     for name, part in zip(names, map(slice, starts, [*starts[1:], devices]), strict=True):
-        shape = shared_covariance(samples[:, part], shrinkage) if len(points) == 1 else None
+        shared = shared_covariance(samples[:, part], shrinkage) if len(points) == 1 else None
         own = chances if len(chances) == 1 else chances[order[part]]
-        built.append(Group(len(gain[part]), own, gain[part], shape, name))
+        built.append(Group(len(gain[part]), own, gain[part], shared, name))
     model = Model(built, antennas, pilot_length, noise_variance, points)
     return GroupedChannels(model, samples.reshape(np.shape(channels)), order)
 

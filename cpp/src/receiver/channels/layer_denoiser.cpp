@@ -111,8 +111,9 @@ void LayerDenoiser<Real>::finish(const ChannelPrior& prior, const Cavities& cavi
   if (layers_.network) {
     return team_.share(prior.gain.size(), [&](Id n) {
       const LinkList links = layers_.network->links(n);
-      if (!start || (!links.empty() && cavities.value(links[0]) > 0))
+      if (!start || (!links.empty() && cavities.value(links[0]) > 0)) {
         gather(prior, cavities, n, result);
+      }
     });
   }
   visited_.clear();
@@ -154,8 +155,9 @@ void LayerDenoiser<Real>::gather(const ChannelPrior& prior, const Cavities& cavi
         rows.template reals<Width>(n, link.column, link.width) =
             active_.template vector<Width>(link).template cast<Stored>();
       });
-      if (result.snr.size() > 0)
+      if (result.snr.size() > 0) {
         result.snr(n, link.place) = prior.gain[n] * link.share * cavities.value(link);
+      }
     }
   };
   std::visit(write, result.channels);

@@ -16,8 +16,9 @@ Sites<Real>::Sites(const Context& context, Index devices, const Layers& layers)
       own_excess_(layers.scalars(devices)),
       adjoint_basis_(layers.basis.rows(), layers.basis.rows()),
       rotated_(layers.basis.rows(), pilots_.length()) {
-  for (Index i = 0; i < roster.threads(); ++i)
+  for (Index i = 0; i < roster.threads(); ++i) {
     workers_.emplace_back(pilots_.length(), layers.width);
+  }
   for (Index l = 0; l < layers.count; ++l) {
     systems_.emplace_back(algebra_, worker(l).work, layers.width_of(l));
   }

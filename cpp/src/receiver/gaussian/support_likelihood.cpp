@@ -49,8 +49,9 @@ void SupportLikelihood::refresh() {
   for (Id n = 0; n < active.size(); ++n) {
     if (!active[n]) continue;
     const auto pilot = pilots_.matrix().col(n);
-    for (Index t = 0; t < pilot.size(); ++t)
+    for (Index t = 0; t < pilot.size(); ++t) {
       covariance_.col(t) += gain_[n] * std::conj(pilot[t]) * pilot;
+    }
   }
   factor_.compute(covariance_);
   factor_.solveInPlace(covariance_.setIdentity());
