@@ -32,7 +32,7 @@ struct Dimensioning {
   std::string limiting_target;  ///< The name of that field of Targets.
   std::string reason;           ///< One sentence on what limits the value.
   bool converged;               ///< Whether the predictions on both sides of `value` converged.
-  bool confirmed;  ///< Whether a simulation has met the targets.
+  bool confirmed;               ///< Whether a simulation has met the targets.
   Model model;                  ///< With the value in place.
   Prediction prediction;        ///< Of that model.
   Vector<double> thresholds;    ///< Each group's, at which its error rates were judged.

@@ -21,7 +21,8 @@ Vector<double> GainSweep::operator()(const Function& function) {
 
 Vector<double> GainSweep::from_logs(const Function& function) {
   // The floor is below every double, and keeps a ratio of zero smooth.
-  const Vector<double> logs = (*this)([&](double gain) { return std::max(function(gain), -800.0); });
+  const Vector<double> logs =
+      (*this)([&](double gain) { return std::max(function(gain), -800.0); });
   return logs.unaryExpr([](double value) { return std::exp(std::min(value, 0.0)); });
 }
 

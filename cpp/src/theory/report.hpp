@@ -13,6 +13,7 @@ using LoadsOf = std::function<std::vector<std::vector<Load>>(const Block&, const
 /// limit unless `finite` is given.
 Prediction report(const Model& model, const Blocks& blocks,
                   const std::vector<const Solution*>& solutions, const LoadsOf& finite = {});
-Prediction report(const Model& model, const Blocks& blocks, const std::vector<Solution>& solutions, const LoadsOf& finite = {});
+Prediction report(const Model& model, const Blocks& blocks, const std::vector<Solution>& solutions,
+                  const LoadsOf& finite = {});
 
 }  // namespace grantfree

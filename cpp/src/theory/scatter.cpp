@@ -63,15 +63,19 @@ struct ScatterRule {
 
 // The precision over that of the thermal noise lies in (0, 1), so it gets the beta law with its two
 // moments. That is its exact law when all other active devices are strong.
-ScatterRule::ScatterRule(const Load& load) : log_factors(ArrayXd::Zero(1)), weights(ArrayXd::Ones(1)) {
+ScatterRule::ScatterRule(const Load& load)
+    : log_factors(ArrayXd::Zero(1)), weights(ArrayXd::Ones(1)) {
   const double mean = load.thermal_share;
   if (load.scatter < 1e-12 || mean <= 0 || mean >= 1) return;
   // Half a dimension is the least that is ever free or taken.
-  const double size = std::max((1 - mean) / mean / load.scatter - 1, 0.5 / std::min(mean, 1 - mean));
+  const double size =
+      std::max((1 - mean) / mean / load.scatter - 1, 0.5 / std::min(mean, 1 - mean));
   const double a = mean * size, b = size - a;
   const double step = std::min(step_in_widths * std::sqrt(1 / a + 1 / b), longest_step);
   // At a distance x from the peak in log odds, the factor is exp(x) / (1 + mean (exp(x) - 1)).
-  const auto log_density = [&](double x) { return a * x - size * std::log1p(mean * std::expm1(x)); };
+  const auto log_density = [&](double x) {
+    return a * x - size * std::log1p(mean * std::expm1(x));
+  };
   Index below = 1, above = 1;
   while (log_density(-below * step) > -tail_depth) ++below;
   while (log_density(above * step) > -tail_depth) ++above;

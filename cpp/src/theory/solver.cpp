@@ -60,7 +60,8 @@ Flat iterated_step(const Block& block, const Lanczos& recursion, double budget, 
   }
 }
 
-Solution solve(const Block& block, double pilot_length, Point point, bool follow_recursion, double tolerance) {
+Solution solve(const Block& block, double pilot_length, Point point, bool follow_recursion,
+               double tolerance) {
   double trust = widest_step, gap = 0, last_size = 1;
   Flat last_step;
   for (int iteration = 0, stalls = 0; iteration < (follow_recursion ? 2000 : 60); ++iteration) {

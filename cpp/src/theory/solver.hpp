@@ -21,7 +21,7 @@ struct Solution {
 /// linearised recursion as stay within a trust region: it follows the path of the plain recursion,
 /// does not crawl near a threshold, and ends as Newton's method.
 Solution relax(const Block& block, double pilot_length, Point start,
- double tolerance = full_tolerance);
+               double tolerance = full_tolerance);
 
 /// A fixed point near `start`, stable or not, if Newton's method converges.
 Solution polish(const Block& block, double pilot_length, Point start);

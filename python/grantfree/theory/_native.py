@@ -32,7 +32,7 @@ def options(
     large_system: bool = True,
     active: ArrayLike | None = None,
 ) -> theory.Options:
-    counts = [] if active is None else np.ravel(_arguments.numeric("active", active))
+    counts = np.ravel(_arguments.numeric("active", () if active is None else active))
     if active is not None and not len(counts):
         raise ValueError("active is empty; expected one count, or one for each group")
     return theory.Options(
