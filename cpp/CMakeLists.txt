@@ -68,7 +68,7 @@ include(CMakePackageConfigHelpers)
 set(config_dir ${CMAKE_INSTALL_LIBDIR}/cmake/grantfree)
 configure_package_config_file(cmake/grantfreeConfig.cmake.in grantfreeConfig.cmake
                               INSTALL_DESTINATION ${config_dir} PATH_VARS CMAKE_INSTALL_INCLUDEDIR)
-write_basic_package_version_file(grantfreeConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(grantfreeConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(EXPORT grantfreeTargets NAMESPACE grantfree:: DESTINATION ${config_dir})
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/grantfreeConfig.cmake
               ${CMAKE_CURRENT_BINARY_DIR}/grantfreeConfigVersion.cmake DESTINATION ${config_dir})

@@ -21,7 +21,9 @@ constexpr Pace large_system_pace{2, 1e-6};
 /// A finite cell's rates are right to a few per cent at best.
 constexpr Pace finite_pace{2, 1e-3};
 /// A simulation is slow and noisy, and starts near the answer.
-constexpr Pace rehearsal_pace{1.07, 0.05};
+constexpr Pace rehearsal_pace{1.12, 0.12};
+/// If the simulation needs more than this factor on the predicted power, interference limits it.
+constexpr double most_extra_power = 10;
 
 class Search {
  public:
@@ -58,6 +60,9 @@ class Search {
     Edge edge = walk(judge(own), options_.large_system ? large_system_pace : finite_pace);
     if (edge.result.meets() && in_doubt(edge.result)) {
       rehearsing_ = true;
+      if (parameter_ == Parameter::power) {
+        richest_ = std::min(richest_, most_extra_power * edge.result.value);
+      }
       if (parameter_ == Parameter::antennas) {
         // More antennas do not lift the caveat, so an array too large to simulate is no answer.
         richest_ = within(edge.result.value * room_to_rehearse(edge.result.model), 1, richest_);

@@ -49,6 +49,9 @@ class Rate {
     return (deviation() <= ((mean() - target_).abs() / 3).max(precision * target_)).all();
   }
 
+  /// A few slots can show that, though not the opposite.
+  bool clearly_missed() const { return (mean() - 3 * deviation() > target_).any(); }
+
   ArrayXd at_least() const { return mean() - deviation(); }
 
  private:
@@ -71,6 +74,7 @@ Rehearsal rehearse(const Model& model, const std::vector<Index>& active,
   Detection found;
   const double most = std::min(most_slots, affordable_slots(model));
   for (Index done = 0; done < most; done += slots_per_pilots) {
+    if (misses.clearly_missed() || alarms.clearly_missed()) break;
     if (done >= fewest_slots && misses.clear() && alarms.clear()) break;
     slots.draw_pilots();
     Receiver receiver(model, slots.pilots, options);
