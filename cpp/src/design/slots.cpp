@@ -14,17 +14,17 @@ constexpr unsigned seed = 1;
 
 }  // namespace
 
-// NOLINTNEXTLINE(bugprone-random-generator-seed)
 Slots::Slots(const Model& model, std::vector<Index> active)
     : active(model.devices()),
       model_(model),
       counts_(std::move(active)),
       activity_(model.devices()),
-      random_(seed) {
+      random_(seed) {  // NOLINT(bugprone-random-generator-seed)
   for (Index g = 0; g < std::ssize(model.groups()); ++g) {
     const Group& group = model.groups()[g];
-    for (Index k = 0; k < group.devices; ++k)
+    for (Index k = 0; k < group.devices; ++k) {
       activity_[model.first_device(g) + k] = group.activity_of(k);
+    }
   }
   const double odds = 1 + busy_deviations / std::sqrt(std::max(activity_.sum(), 1e-12));
   busy_activity_ = odds * activity_ / (1 + (odds - 1) * activity_);

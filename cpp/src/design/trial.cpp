@@ -40,10 +40,12 @@ void Trial::rehearse(const Targets& targets, const PredictionOptions& options) {
     receiver.per_group = options.per_group;
     const Rehearsal rates = grantfree::rehearse(model, options.active, receiver, missed, alarm);
     for (Index g = 0; g < thresholds.size(); ++g) {
-      if (targets.missed_detection)
+      if (targets.missed_detection) {
         compare({g, "missed_detection", rates.missed_detection[g], missed, true});
-      if (rates.false_alarm[g] > alarm)
+      }
+      if (rates.false_alarm[g] > alarm) {
         compare({g, "false_alarm", rates.false_alarm[g], targets.false_alarm.value_or(1), true});
+      }
     }
   };
   ReceiverOptions by_rate, by_threshold;

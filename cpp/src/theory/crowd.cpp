@@ -31,8 +31,9 @@ struct Occupancy {
 
 /// For each column of `probes`, the sum of its squared products with all columns of `sources`.
 ArrayXd squared_overlaps(const Eigen::MatrixXd& probes, const Eigen::MatrixXd& sources) {
-  if (sources.cols() < sources.rows())
+  if (sources.cols() < sources.rows()) {
     return (sources.transpose() * probes).colwise().squaredNorm();
+  }
   return (sources * sources.transpose() * probes).cwiseProduct(probes).colwise().sum();
 }
 

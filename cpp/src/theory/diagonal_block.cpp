@@ -19,9 +19,8 @@ class DiagonalBlock final : public Block {
   std::unique_ptr<Block> as_scalar() const override {
     constexpr double rounding = 1e-12;
     const auto first = strengths_.row(0);
-    if (((strengths_.colwise().maxCoeff() - strengths_.colwise().minCoeff()) > rounding * first)
-            .any())
-      return nullptr;
+    const auto spread = strengths_.colwise().maxCoeff() - strengths_.colwise().minCoeff();
+    if ((spread > rounding * first).any()) return nullptr;
     return diagonal_block(groups(), first, ArrayXd::Constant(1, multiplicity_.sum()));
   }
 

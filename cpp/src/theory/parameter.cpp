@@ -37,8 +37,9 @@ double largest_snr(const Model& model) {
   for (const Cohort& cohort : cohorts_of(model)) {
     const Group& group = model.groups()[cohort.group];
     double power = 1;
-    if (!group.isotropic())
+    if (!group.isotropic()) {
       power = model.factor(cohort.group, cohort.first).squaredNorm() / model.antennas();
+    }
     if (group.link_gain->size() > 0) power = group.link_gain->row(cohort.first).maxCoeff();
     largest = std::max(largest, cohort.gain(model).maxCoeff() * power / model.noise_variance());
   }

@@ -106,6 +106,7 @@ PhaseLine continued_line(const Model& model, Parameter along, std::span<const do
   PhaseLine line(values.size());
   for (std::size_t b = 0; b < blocks[0].size(); ++b) {
     std::vector<Step> steps;
+    steps.reserve(values.size());
     for (std::size_t i = 0; i < values.size(); ++i) {
       steps.push_back({blocks[lengths ? 0 : i][b].get(), lengths ? values[i] : model.pilot_length(),
                        along == Parameter::power ? values[i] : 1});

@@ -98,8 +98,9 @@ void summarise(const Group& source, GroupPrediction& group) {
   group.devices = source.devices;
   group.assumed_activity = source.activity;
   group.gain = source.gain;
-  for (const GroupPrediction& member : group.members)
+  for (const GroupPrediction& member : group.members) {
     group.activity += member.activity / group.devices;
+  }
   double energy = 0;
   for (const GroupPrediction& member : group.members) {
     const double own = share_of(member, group) * channel_energy(member);
