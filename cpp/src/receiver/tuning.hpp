@@ -164,8 +164,10 @@ inline constexpr int scoring_rounds = 4;
 }  // namespace covariance_ml
 
 namespace sampler {
-/// With longer pilots, or no more antennas than symbols, it finds nothing that EP has missed.
-inline constexpr Index longest_pilots = 20;
+/// With no more antennas than symbols it finds nothing that EP has missed. Beyond short pilots, it
+/// needs this share of T^2 antennas, and with still longer ones a sweep is too dear.
+inline constexpr Index short_pilots = 20, longest_pilots = 32;
+inline constexpr double antenna_share = 0.25;
 /// Rank-one updates in double precision keep three digits of a ratio up to this dynamic range.
 inline constexpr double widest_range = 1e9;
 /// A result that expects fewer wrong decisions than this has none to mend.

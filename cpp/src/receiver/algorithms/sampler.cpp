@@ -26,7 +26,8 @@ Sampler::Sampler(const Context& context, const Prior& prior)
 
 bool Sampler::suits(const Context& context, const Prior& prior) {
   const Index length = context.pilots.length();
-  return prior.channels.isotropic() && length <= longest_pilots && prior.antennas() > length;
+  return prior.channels.isotropic() && length <= longest_pilots && prior.antennas() > length &&
+         (length <= short_pilots || prior.antennas() >= antenna_share * length * length);
 }
 
 bool Sampler::run(const Task& task, Posterior& result) {
