@@ -20,7 +20,7 @@ struct DimensionOptions : PredictionOptions {
   /// Whether the power is fixed per pilot symbol, so that the gains grow with the pilot length.
   bool symbol_power = false;
   /// Where the prediction has a caveat and the cell is small, checks the answer by a simulation of
-  /// a few seconds, and asks for more resources until that meets the targets too.
+  /// up to a minute, and asks for more resources until that meets the targets too.
   bool confirm = true;
 };
 

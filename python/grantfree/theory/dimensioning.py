@@ -74,7 +74,7 @@ def dimension(
     that meets `false_alarm`; with one, the threshold of least error. `channel_error` bounds
     `channel_nmse`. With `symbol_power`, the gains grow in proportion to the pilot length.
     Where the prediction has a caveat and the cell is small, `confirm` checks the answer by a
-    simulation of a few seconds, and asks for more resources until that meets the targets too.
+    simulation of up to a minute, and asks for more resources until that meets the targets too.
     Parameters mean what they do in `phase_diagram`, and the other options are those of `predict`.
     """
     with progress() as report:
