@@ -29,6 +29,7 @@ Group with_activity(Group group, const Vector<double>& activity) {
 
 void bind_model(py::module_& module) {
   module.attr("MAX_DEVICES") = limits::devices;
+  module.attr("MAX_COLUMNS") = limits::columns;
   module.attr("MAX_GROUPS") = limits::groups;
   module.attr("MAX_ANTENNAS") = limits::antennas;
   module.attr("MAX_PILOT_LENGTH") = limits::pilot_length;
@@ -57,15 +58,21 @@ void bind_model(py::module_& module) {
       .def_property_readonly("device_covariance",
                              [](const Group& group) { return *group.device_covariance; });
 
+  py::class_<Signature>(module, "Signature")
+      .def(py::init<Index, std::vector<double>, bool>(), "choices"_a, "paths"_a, "grid"_a);
+
   py::class_<Model>(module, "Model")
-      .def(py::init([](std::vector<Group> groups, const Points& points, Index pilot_length) {
-             return Model(std::move(groups), access_points(points), pilot_length);
+      .def(py::init([](std::vector<Group> groups, const Points& points, Index pilot_length,
+                       Signature signature) {
+             return Model(std::move(groups), access_points(points), pilot_length,
+                          std::move(signature));
            }),
-           "groups"_a, "access_points"_a, "pilot_length"_a)
+           "groups"_a, "access_points"_a, "pilot_length"_a, "signature"_a)
       .def("replace",
            [](const Model& model, std::vector<Group> groups, const Points& points,
-              Index pilot_length) {
-             return model.replace(std::move(groups), access_points(points), pilot_length);
+              Index pilot_length, Signature signature) {
+             return model.replace(std::move(groups), access_points(points), pilot_length,
+                                  std::move(signature));
            })
       .def_property_readonly("groups", &Model::groups)
       .def_property_readonly("antennas", &Model::antennas)

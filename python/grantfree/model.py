@@ -132,6 +132,10 @@ class Model(_Value):
     `access_points` is the number of places that share the `antennas` evenly, or a count of antennas
     for each. `noise_variance` is per antenna and pilot symbol, in the unit of the gains: a scalar
     or (access_points,).
+
+    An active device sends one of its `choices` of pilot, and is heard over all `paths`, which are
+    the shares of its gain. `grid` tells the theory that the choices are neighbouring points, such
+    as offsets, and not unrelated pilots.
     """
 
     groups: tuple[Group, ...]
@@ -139,6 +143,9 @@ class Model(_Value):
     pilot_length: int
     noise_variance: float | NDArray[np.float64]
     access_points: int | tuple[int, ...]
+    choices: int
+    paths: tuple[float, ...]
+    grid: bool
 
     def __init__(
         self,
@@ -147,8 +154,21 @@ class Model(_Value):
         pilot_length: int,
         noise_variance: ArrayLike = 1.0,
         access_points: ArrayLike = 1,
+        choices: int = 1,
+        paths: ArrayLike = (1.0,),
+        grid: bool = False,
     ) -> None:
-        self._build(None, groups, antennas, pilot_length, noise_variance, access_points)
+        self._build(
+            None,
+            groups,
+            antennas,
+            pilot_length,
+            noise_variance,
+            access_points,
+            choices,
+            paths,
+            grid,
+        )
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some arguments changed. Covariances that stay are not factorised again."""
@@ -176,6 +196,9 @@ class Model(_Value):
         pilot_length: int,
         noise_variance: ArrayLike,
         access_points: ArrayLike,
+        choices: int,
+        paths: ArrayLike,
+        grid: bool,
     ) -> None:
         groups = (groups,) if isinstance(groups, Group) else tuple(groups)
         for group in groups:
@@ -196,19 +219,43 @@ class Model(_Value):
             pilot_length=_arguments.count("pilot_length", pilot_length, _core.MAX_PILOT_LENGTH),
             noise_variance=noise,
             access_points=len(counts) if min(counts) == max(counts) else tuple(counts),
+            choices=_arguments.count("choices", choices, _core.MAX_COLUMNS),
+            paths=tuple(np.ravel(_scalar_or_vector("paths", paths, "paths")).tolist()),
+            grid=bool(grid),
         )
         shapes = tuple(g._shape_hash for g in groups if g.covariance is not None)
         factorised = factorised or _FACTORISED.get(shapes)
         construct = factorised.replace if factorised else _core.Model
         self._native: _core.Model
         vars(self)["_native"] = construct(
-            [g._native for g in groups], list(zip(counts, noises, strict=True)), self.pilot_length
+            [g._native for g in groups],
+            list(zip(counts, noises, strict=True)),
+            self.pilot_length,
+            _core.Signature(self.choices, self.paths, self.grid),
         )
         _FACTORISED.setdefault(shapes, self._native)
 
     @property
     def devices(self) -> int:
         return sum(group.devices for group in self.groups)
+
+    @property
+    def columns(self) -> int:
+        """The number of columns that each device has in the pilots: choices times paths."""
+        return self.choices * len(self.paths)
+
+    def pilot_columns(self, pilots: ArrayLike) -> NDArray[Any]:
+        """The pilots, (T, N, columns), as one matrix with each device's columns side by side."""
+        array = _arguments.numeric("pilots", pilots)
+        if self.columns == 1 and array.ndim != 3:
+            return array
+        sizes = (self.pilot_length, self.devices, self.columns)
+        if array.shape not in (sizes, (*sizes[:2], self.choices, len(self.paths))):
+            raise ValueError(
+                f"pilots has shape {array.shape}; "
+                f"expected (pilot_length, devices, choices * paths) = {sizes}"
+            )
+        return array.reshape(self.pilot_length, -1)
 
     @property
     def points(self) -> int:

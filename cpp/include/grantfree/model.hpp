@@ -14,6 +14,8 @@ namespace grantfree {
 namespace limits {
 inline constexpr Index devices = 100'000'000;
 inline constexpr Index groups = 100'000;
+/// Choices times paths. The columns of all devices together have the limit of `devices`.
+inline constexpr Index columns = 65'536;
 inline constexpr Index antennas = 4096;
 inline constexpr Index pilot_length = 100'000'000;
 /// Elements of any one array: pilots, a received block, channel estimates or a batch of them.
@@ -85,6 +87,19 @@ struct AccessPoint {
   double noise_variance = 1;  ///< Per antenna and pilot symbol, in the unit of the gains.
 };
 
+/// The columns of the pilots that each device has, choice by choice. An active device picks one
+/// choice, all being equally likely, and is heard over all the paths of that choice. Each path has
+/// its own, independent channel.
+struct Signature {
+  Index choices = 1;
+  std::vector<double> paths{1};  ///< The share of the device's gain on each; at least 0.
+  /// Whether the choices are points of a grid, such as offsets, and not unrelated pilots. Receivers
+  /// see that from the pilots, but the theory has to be told.
+  bool grid = false;
+
+  Index columns() const { return choices * static_cast<Index>(paths.size()); }
+};
+
 /// The uplink Y = F S + W, checked and immutable. Copies are cheap and may be shared by threads.
 /// Devices are numbered group by group, and antennas point by point.
 class GRANTFREE_API Model {
@@ -92,12 +107,18 @@ class GRANTFREE_API Model {
   /// Shares the antennas evenly among the access points. Throws std::invalid_argument, naming the
   /// argument, for anything out of range.
   Model(std::vector<Group> groups, Index antennas, Index pilot_length, double noise_variance = 1.0,
-        Index access_points = 1);
-  Model(std::vector<Group> groups, std::vector<AccessPoint> access_points, Index pilot_length);
+        Index access_points = 1, Signature signature = {});
+  Model(std::vector<Group> groups, std::vector<AccessPoint> access_points, Index pilot_length,
+        Signature signature = {});
 
   /// As the constructors, but covariances that this model already has are not factorised again.
   Model replace(std::vector<Group> groups, std::vector<AccessPoint> access_points,
-                Index pilot_length) const;
+                Index pilot_length, Signature signature) const;
+  /// This and the following keep the signature.
+  Model replace(std::vector<Group> groups, std::vector<AccessPoint> access_points,
+                Index pilot_length) const {
+    return replace(std::move(groups), std::move(access_points), pilot_length, signature());
+  }
   /// The access points keep their shares of the antennas and of the noise.
   Model replace(std::vector<Group> groups, Index antennas, Index pilot_length,
                 double noise_variance) const;
@@ -116,6 +137,11 @@ class GRANTFREE_API Model {
   /// The mean over all antennas.
   double noise_variance() const { return noise_variance_; }
   Index devices() const { return shared_->first_device.back(); }
+  const Signature& signature() const { return shared_->signature; }
+  Index choices() const { return signature().choices; }
+  const std::vector<double>& paths() const { return signature().paths; }
+  /// Of each device.
+  Index columns() const { return signature().columns(); }
   Index first_device(Index group) const { return shared_->first_device[group]; }
   Index first_antenna(Index point) const { return shared_->first_antenna[point]; }
 
@@ -136,13 +162,14 @@ class GRANTFREE_API Model {
   struct Shared {
     std::vector<Group> groups;
     std::vector<AccessPoint> access_points;
+    Signature signature;
     std::vector<Constant<std::vector<Matrix<Complex>>>> factors;
     std::vector<Vector<double>> peaks;  ///< Per group and device: the largest SNR at a gain of 1.
     std::vector<Index> first_device, first_antenna;
   };
 
   Model(const Shared& earlier, std::vector<Group> groups, std::vector<AccessPoint> access_points,
-        Index pilot_length);
+        Index pilot_length, Signature signature);
 
   std::shared_ptr<const Shared> shared_;
   Index pilot_length_;

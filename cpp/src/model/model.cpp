@@ -59,6 +59,17 @@ void check(const Group& group, Index points, const std::string& name) {
           " access_points; expected none, since channels are isotropic at each access point");
 }
 
+void check(const Signature& signature) {
+  require_count("choices", signature.choices, limits::columns);
+  require_count("the number of paths", std::ssize(signature.paths), limits::columns);
+  require_count("choices x paths", signature.columns(), limits::columns);
+  for (const double share : signature.paths) {
+    require(std::isfinite(share) && share >= 0, "paths holds ", share,
+            "; expected finite linear shares of at least 0, not decibels");
+  }
+  require(std::ranges::max(signature.paths) > 0, "paths holds only zeros; expected some power");
+}
+
 /// Gives a group the simplest of its equivalent forms.
 void simplify(Group& group) {
   if (const auto& own = group.device_activity; own.size() > 0) {
@@ -125,16 +136,19 @@ bool same_channels(const Group& one, const Group& other) {
 }  // namespace
 
 Model::Model(std::vector<Group> groups, Index antennas, Index pilot_length, double noise_variance,
-             Index access_points)
-    : Model(std::move(groups), even_points(antennas, noise_variance, access_points), pilot_length) {
-}
+             Index access_points, Signature signature)
+    : Model(std::move(groups), even_points(antennas, noise_variance, access_points), pilot_length,
+            std::move(signature)) {}
 
-Model::Model(std::vector<Group> groups, std::vector<AccessPoint> access_points, Index pilot_length)
-    : Model(Shared(), std::move(groups), std::move(access_points), pilot_length) {}
+Model::Model(std::vector<Group> groups, std::vector<AccessPoint> access_points, Index pilot_length,
+             Signature signature)
+    : Model(Shared(), std::move(groups), std::move(access_points), pilot_length,
+            std::move(signature)) {}
 
 Model Model::replace(std::vector<Group> groups, std::vector<AccessPoint> access_points,
-                     Index pilot_length) const {
-  return {*shared_, std::move(groups), std::move(access_points), pilot_length};
+                     Index pilot_length, Signature signature) const {
+  return {*shared_, std::move(groups), std::move(access_points), pilot_length,
+          std::move(signature)};
 }
 
 Model Model::replace(std::vector<Group> groups, Index antennas, Index pilot_length,
@@ -162,7 +176,7 @@ Model Model::with_activity(const Vector<double>& activity) const {
 }
 
 Model::Model(const Shared& earlier, std::vector<Group> groups,
-             std::vector<AccessPoint> access_points, Index pilot_length)
+             std::vector<AccessPoint> access_points, Index pilot_length, Signature signature)
     : pilot_length_(pilot_length) {
   auto shared = std::make_shared<Shared>();
   require_count("access_points", std::ssize(access_points), limits::antennas);
@@ -180,6 +194,7 @@ Model::Model(const Shared& earlier, std::vector<Group> groups,
   require_count("antennas", antennas, limits::antennas);
   require_count("pilot_length", pilot_length, limits::pilot_length);
   require_count("the number of groups", std::ssize(groups), limits::groups);
+  check(signature);
 
   Factors known;
   size_t remembered = 0;  // Earlier covariances are hashed only once one is looked for.
@@ -208,6 +223,9 @@ Model::Model(const Shared& earlier, std::vector<Group> groups,
     shared->first_device.push_back(shared->first_device.back() + group.devices);
   }
   require_count("the number of devices", shared->first_device.back(), limits::devices);
+  require_count("devices x choices x paths", shared->first_device.back() * signature.columns(),
+                limits::devices);
+  shared->signature = std::move(signature);
   shared->groups = std::move(groups);
   shared->access_points = std::move(access_points);
   shared_ = std::move(shared);

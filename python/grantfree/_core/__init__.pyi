@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 __version__: str
 MAX_DEVICES: int
+MAX_COLUMNS: int
 MAX_GROUPS: int
 MAX_ANTENNAS: int
 MAX_PILOT_LENGTH: int
@@ -29,18 +30,26 @@ class Group:
     ) -> None: ...
     def with_activity(self, activity: NDArray[np.float64], /) -> Group: ...
 
+class Signature:
+    def __init__(self, choices: int, paths: Sequence[float], grid: bool) -> None: ...
+
 class Model:
     groups: list[Group]
     antennas: int
     pilot_length: int
     def __init__(
-        self, groups: Sequence[Group], access_points: Sequence[tuple[int, float]], pilot_length: int
+        self,
+        groups: Sequence[Group],
+        access_points: Sequence[tuple[int, float]],
+        pilot_length: int,
+        signature: Signature,
     ) -> None: ...
     def replace(
         self,
         groups: Sequence[Group],
         access_points: Sequence[tuple[int, float]],
         pilot_length: int,
+        signature: Signature,
         /,
     ) -> Model: ...
     def factor(self, group: int, device: int = 0) -> NDArray[np.complex128]: ...
