@@ -11,3 +11,11 @@
       std::exit(1);                                                                \
     }                                                                              \
   } while (false)
+
+inline void choose_instruction_set(const char* name) {
+#ifdef _WIN32
+  _putenv_s("GRANTFREE_ISA", name);
+#else
+  setenv("GRANTFREE_ISA", name, 1);
+#endif
+}

@@ -135,7 +135,7 @@ void misuse_throws_and_leaves_the_receiver_usable() {
 
 int main() {
   for (const std::string& name : instruction_sets()) {
-    setenv("GRANTFREE_ISA", name.c_str(), 1);
+    choose_instruction_set(name.c_str());
     CHECK(instruction_set() == name);
     every_option_finds_the_active_devices({403, 71, 33, 0.04});
     every_option_finds_the_active_devices({201, 67, 3, 0.04});

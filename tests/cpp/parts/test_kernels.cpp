@@ -219,7 +219,7 @@ void the_eigensolver_agrees_with_eigens() {
 int main() {
   Team team(2);
   for (const std::string& name : instruction_sets()) {
-    setenv("GRANTFREE_ISA", name.c_str(), 1);
+    choose_instruction_set(name.c_str());
     CHECK(select().name == name);
     Checks<float>(team).all();
     Checks<double>(team).all();
