@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <grantfree/grantfree.hpp>
 #include <random>
+#include <stdexcept>
 
 using namespace grantfree;
 
@@ -35,4 +36,12 @@ int main() {
   const Prediction prediction = predict(model);
   std::printf("%s %a %a\n", instruction_set().c_str(), prediction.nmse,
               prediction.groups[1].channel_error()(0, 0).real());
+
+  // Exceptions must arrive even if the library has a C++ runtime of its own.
+  try {
+    const Receiver mismatched(model, factor);
+    return 1;
+  } catch (const std::invalid_argument& error) {
+    std::puts(error.what());
+  }
 }
