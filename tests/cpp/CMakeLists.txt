@@ -7,6 +7,11 @@ if(NOT HAVE_GLIBC_MALLOC OR CMAKE_CXX_FLAGS MATCHES "sanitize" OR CMAKE_CROSSCOM
   list(FILTER sources EXCLUDE REGEX "test_allocation")
 endif()
 
+if(WIN32)
+  # Windows has no run path, and looks for the library beside the program.
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY $<TARGET_FILE_DIR:grantfree>)
+endif()
+
 find_package(Threads REQUIRED)
 foreach(source ${sources})
   get_filename_component(name ${source} NAME_WE)
