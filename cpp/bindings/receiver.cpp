@@ -20,6 +20,8 @@ struct SharedReceiver {
   explicit SharedReceiver(Receiver from)
       : receiver(std::move(from)),
         devices(receiver.model().devices()),
+        columns(receiver.model().columns()),
+        choices(receiver.model().choices()),
         antennas(receiver.model().antennas()),
         groups(std::ssize(receiver.model().groups())),
         single(receiver.options().precision == Precision::float32) {}
@@ -33,7 +35,7 @@ struct SharedReceiver {
 
   Receiver receiver;
   std::mutex mutex;
-  const Index devices, antennas, groups;
+  const Index devices, columns, choices, antennas, groups;
   const bool single;
 };
 
@@ -72,18 +74,53 @@ ConstMatrixRef checked_view(const py::array& array) {
     return name;                                                     \
   }())
 
-/// An array of the result: made if that is `fresh`, and otherwise checked to serve as it is.
 template <class Scalar>
-Scalar* output(py::handle result, bool fresh, py::handle field, std::span<const Index> shape) {
-  using Array = py::array_t<Scalar, py::array::c_style>;
-  if (fresh) result.attr(field) = Array(py::array::ShapeContainer(shape.begin(), shape.end()));
-  auto array = py::reinterpret_borrow<Array>(py::getattr(result, field));
-  if (!py::isinstance<Array>(array) || !array.writeable() ||
+using Array = py::array_t<Scalar, py::array::c_style>;
+using Shape = std::span<const Index>;
+
+template <class Scalar>
+Array<Scalar> make_array(Shape shape) {
+  return Array<Scalar>(py::array::ShapeContainer(shape.begin(), shape.end()));
+}
+
+/// The memory of an array of an earlier result, checked to serve as it is.
+template <class Scalar>
+Scalar* reused(py::handle earlier, Shape shape) {
+  auto array = py::reinterpret_borrow<Array<Scalar>>(earlier);
+  if (!py::isinstance<Array<Scalar>>(array) || !array.writeable() ||
       !std::equal(shape.begin(), shape.end(), array.shape(), array.shape() + array.ndim())) {
     throw py::value_error(
         "out has other shapes or types; expected a result of this receiver for as many slots");
   }
   return array.mutable_data();
+}
+
+/// An array of the result, which is made if that is `fresh`.
+template <class Scalar>
+Scalar* output(py::handle result, bool fresh, py::handle field, Shape shape) {
+  if (fresh) result.attr(field) = make_array<Scalar>(shape);
+  return reused<Scalar>(py::getattr(result, field, py::none()), shape);
+}
+
+/// A dense array of channels is written only where someone has already read it.
+template <class Scalar>
+Scalar* output_if_read(py::handle result, bool fresh, py::handle field, Shape shape) {
+  if (fresh) return nullptr;
+  const py::dict made = result.attr(GRANTFREE_FIELD("__dict__"));
+  return made.contains(field) ? reused<Scalar>(made[field], shape) : nullptr;
+}
+
+/// Hands the list over to the result. `shape` is that of its channels, but for their number.
+template <class Real>
+void write_list(py::handle result, std::unique_ptr<ChannelList<Real>> list,
+                std::vector<Index> shape) {
+  const ChannelList<Real>& kept = *list;
+  const py::capsule owner(list.release(),
+                          [](void* own) { delete static_cast<ChannelList<Real>*>(own); });
+  shape[0] = std::ssize(kept.devices);
+  result.attr(GRANTFREE_FIELD("_places")) = Array<Index>(shape[0], kept.devices.data(), owner);
+  result.attr(GRANTFREE_FIELD("reported_channels")) =
+      Array<std::complex<Real>>(shape, kept.values.data(), owner);
 }
 
 /// Sets the fields that describe the slots: scalars for one, and arrays for a batch.
@@ -105,55 +142,77 @@ void write_reports(py::handle result, std::span<const Report> reports, bool batc
 }
 
 template <class Real>
+DetectionBuffers<Real> outputs(const SharedReceiver& self, py::handle result, bool fresh,
+                               Shape matrix, bool batch) {
+  using Channel = std::complex<Real>;
+  const Shape vector = matrix.first(1 + batch);
+  const std::array groups{matrix[0], self.groups};
+  DetectionBuffers<Real> all{
+      .active = output<bool>(result, fresh, GRANTFREE_FIELD("active"), vector),
+      .llr = output<double>(result, fresh, GRANTFREE_FIELD("llr"), vector),
+      .probability = output<double>(result, fresh, GRANTFREE_FIELD("probability"), vector),
+      .channels = output_if_read<Channel>(result, fresh, GRANTFREE_FIELD("channels"), matrix),
+      .posterior_mean =
+          output_if_read<Channel>(result, fresh, GRANTFREE_FIELD("posterior_mean"), matrix),
+      .activity =
+          output<double>(result, fresh, GRANTFREE_FIELD("activity"), Shape(groups).subspan(!batch)),
+      .error_variance = output<double>(result, fresh, GRANTFREE_FIELD("error_variance"), vector)};
+  if (self.choices > 1) {
+    all.choice = output<Index>(result, fresh, GRANTFREE_FIELD("choice"), vector);
+    all.choice_probability =
+        output<double>(result, fresh, GRANTFREE_FIELD("choice_probability"), vector);
+  }
+  result.attr(GRANTFREE_FIELD("_has_choices")) = self.choices > 1;
+  return all;
+}
+
+/// Detects slot after slot, and takes the GIL back now and then, to notice Ctrl-C.
+template <class Action>
+void for_slots(SharedReceiver& self, Index slots, Action action) {
+  for (Index b = 0; b < slots;) {
+    const auto pause = std::chrono::steady_clock::now() + std::chrono::milliseconds(50);
+    self.use([&](Receiver& receiver) {
+      do {
+        action(receiver, b);
+      } while (++b < slots && std::chrono::steady_clock::now() < pause);
+    });
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+  }
+}
+
+template <class Real>
 void detect(SharedReceiver& self, const py::array& received, py::handle result, bool fresh) {
   const bool batch = received.ndim() == 3;
-  const Index slots = batch ? received.shape(0) : 1, size = self.devices * self.antennas;
-  if (slots > limits::elements / size) {
+  const Index slots = batch ? received.shape(0) : 1,
+              size = self.devices * self.columns * self.antennas;
+  if (batch && slots > limits::elements / size) {
     throw py::value_error("received has " + std::to_string(slots) + " slots of " +
                           std::to_string(size) + " channel estimates; the limit is " +
                           std::to_string(limits::elements) + " elements");
   }
-  const std::array sizes{slots, self.devices, self.antennas};
-  const std::array group_sizes{slots, self.groups};
-  const auto matrix = std::span(sizes).subspan(!batch), vector = matrix.first(1 + batch);
-  using Channel = std::complex<Real>;
-  const DetectionBuffers<Real> all{
-      .active = output<bool>(result, fresh, GRANTFREE_FIELD("active"), vector),
-      .llr = output<double>(result, fresh, GRANTFREE_FIELD("llr"), vector),
-      .probability = output<double>(result, fresh, GRANTFREE_FIELD("probability"), vector),
-      .channels = output<Channel>(result, fresh, GRANTFREE_FIELD("channels"), matrix),
-      .posterior_mean = output<Channel>(result, fresh, GRANTFREE_FIELD("posterior_mean"), matrix),
-      .activity = output<double>(result, fresh, GRANTFREE_FIELD("activity"),
-                                 std::span(group_sizes).subspan(!batch)),
-      .error_variance = output<double>(result, fresh, GRANTFREE_FIELD("error_variance"), vector)};
-  const auto detect_slot = [&](Receiver& receiver, const ConstMatrixRef& block, Index b) {
-    const Index at = b * self.devices;
-    return receiver.detect(
-        block, DetectionBuffers<Real>{all.active + at, all.llr + at, all.probability + at,
-                                      all.channels + b * size, all.posterior_mean + b * size,
-                                      all.activity + b * self.groups, all.error_variance + at});
-  };
-  if (!batch) {
-    const ConstMatrixRef block = view(received);
-    const Report report =
-        self.use([&](Receiver& receiver) { return detect_slot(receiver, block, 0); });
-    return write_reports(result, {&report, 1}, batch);
-  }
+  std::vector sizes{slots, self.devices, self.columns, self.antennas};
+  if (self.columns == 1) sizes.erase(sizes.begin() + 2);
+  const auto all = outputs<Real>(self, result, fresh, Shape(sizes).subspan(!batch), batch);
+  auto list = std::make_unique<ChannelList<Real>>();
+  list->plausible = true;
 
   std::vector<ConstMatrixRef> blocks;
   blocks.reserve(slots);
   for (Index b = 0; b < slots; ++b) blocks.push_back(view(received, b));
   std::vector<Report> reports(slots);
-  for (Index b = 0; b < slots;) {
-    // Takes the GIL back now and then, to notice Ctrl-C.
-    const auto pause = std::chrono::steady_clock::now() + std::chrono::milliseconds(50);
-    self.use([&](Receiver& receiver) {
-      do {
-        reports[b] = detect_slot(receiver, blocks[b], b);
-      } while (++b < slots && std::chrono::steady_clock::now() < pause);
-    });
-    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-  }
+  for_slots(self, slots, [&](Receiver& receiver, Index b) {
+    const Index at = b * self.devices;
+    const size_t listed = list->devices.size();
+    const auto from = [](auto* array, Index first) { return array ? array + first : nullptr; };
+    reports[b] = receiver.detect(
+        blocks[b],
+        DetectionBuffers<Real>{all.active + at, all.llr + at, all.probability + at,
+                               from(all.channels, b * size), from(all.posterior_mean, b * size),
+                               all.activity + b * self.groups, all.error_variance + at,
+                               from(all.choice, at), from(all.choice_probability, at), list.get()});
+    for (Index& place : std::span(list->devices).subspan(listed)) place += at;
+  });
+  write_list(result, std::move(list), {sizes.begin() + 1, sizes.end()});
   write_reports(result, reports, batch);
 }
 
@@ -202,10 +261,12 @@ void bind_receiver(py::module_& parent) {
              return true;
            })
       .def("known_activity",
-           [](SharedReceiver& self, const py::array& received, const Vector<bool>& active) {
+           [](SharedReceiver& self, const py::array& received, const Vector<bool>& active,
+              const Vector<Index>& choice) {
              const ConstMatrixRef block = checked_view(received);
-             return self.use(
-                 [&](Receiver& receiver) { return receiver.known_activity(block, active); });
+             return self.use([&](Receiver& receiver) {
+               return receiver.known_activity(block, active, choice);
+             });
            })
       .def("update",
            [](SharedReceiver& self, const Model& model) {
@@ -218,7 +279,7 @@ void bind_receiver(py::module_& parent) {
       .def("transposed_pilots",
            [](SharedReceiver& self) {
              return self.use([&](Receiver& receiver) {
-               Matrix<Complex> rows(self.devices, receiver.model().pilot_length());
+               Matrix<Complex> rows(self.devices * self.columns, receiver.model().pilot_length());
                receiver.copy_pilots(rows.data());
                return rows;
              });

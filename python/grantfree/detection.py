@@ -1,15 +1,29 @@
 """What a receiver found in a slot or a batch."""
 
-from dataclasses import dataclass, fields
-from typing import Any
+from collections.abc import Container
+from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+Channels = NDArray[np.complexfloating[Any, Any]]
 
-@dataclass(slots=True, eq=False, repr=False)
+
 class Detection:
-    """The result of a slot. For a batch, every field is an array with a leading axis of slots."""
+    """The result of a slot. For a batch, every field is an array with a leading axis of slots.
+
+    In a model with choices or paths, a device has a row of channels for each of its columns, so
+    that (N, M) becomes (N, choices * paths, M). `channels` and `posterior_mean` are nearly all
+    zeros, and are made only when they are first read.
+    """
+
+    FIELDS: ClassVar = (
+        *("active", "llr", "probability", "choice", "choice_probability"),
+        *("channels", "error_variance", "posterior_mean", "activity", "converged", "iterations"),
+        *("status", "algorithm", "attempts", "mismatch", "noise_variance"),
+    )
+    """The names that `arrays` can return."""
 
     active: NDArray[np.bool_]
     """(N,): the decisions."""
@@ -17,15 +31,14 @@ class Detection:
     """(N,): natural log-likelihood ratios, without the prior odds."""
     probability: NDArray[np.float64]
     """(N,): of being active, given the slot."""
-    channels: NDArray[np.complexfloating[Any, Any]]
-    """(N, M): E[h | active] where detected, zero elsewhere."""
     error_variance: NDArray[np.float64]
-    """(N,): the mean square error per antenna of a row of `channels`, if its device is active."""
-    posterior_mean: NDArray[np.complexfloating[Any, Any]]
-    """(N, M): E[s | Y]."""
+    """(N,): the mean square error per antenna of a device's `channels`, if it is active."""
     activity: NDArray[np.float64]
     """(groups,): estimated from the slot."""
+    reported_channels: Channels
+    """(reported.sum(), M): E[s | active] of the devices in `reported`, slot after slot."""
     converged: Any
+    """Whether the status is converged."""
     iterations: Any
     """Over all attempts."""
     status: Any
@@ -39,9 +52,61 @@ class Detection:
     noise_variance: Any
     """Estimated from the slot."""
 
-    def arrays(self) -> dict[str, NDArray[Any]]:
-        """Every field as an array, by name."""
-        return {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)}
+    _places: NDArray[np.intp]  # Where the reported devices stand in the flattened `active`.
+    _has_choices: bool  # If so, the receiver has written the two arrays of the choices.
+
+    @property
+    def devices(self) -> NDArray[np.intp]:
+        """(K,): the detected devices in rising order, slot after slot."""
+        return self._places[self._detected] % self.active.shape[-1]
+
+    @property
+    def active_channels(self) -> Channels:
+        """(K, M): E[h | active] of those devices."""
+        return self.reported_channels[self._detected]
+
+    @property
+    def reported(self) -> NDArray[np.bool_]:
+        """(N,): who was detected or has a probability above 1e-12. Others have a mean of zero."""
+        mask = np.zeros_like(self.active)
+        mask.put(self._places, True)
+        return mask
+
+    @cached_property
+    def choice(self) -> NDArray[np.intp]:
+        """(N,): each device's most probable choice."""
+        return np.zeros(self.active.shape, np.intp)
+
+    @cached_property
+    def choice_probability(self) -> NDArray[np.float64]:
+        """(N,): of that choice, if the device is active."""
+        return np.ones(self.active.shape)
+
+    @cached_property
+    def channels(self) -> Channels:
+        """(N, M): E[h | active] where detected, zero elsewhere."""
+        return self._dense(self._places[self._detected], self.active_channels)
+
+    @cached_property
+    def posterior_mean(self) -> Channels:
+        """(N, M): E[s | Y]."""
+        rows = self.reported_channels
+        weights = self.probability.take(self._places).astype(rows.real.dtype)
+        return self._dense(self._places, (rows.T * weights).T)
+
+    def arrays(self, omit: Container[str] = ()) -> dict[str, NDArray[Any]]:
+        """Every field but those in `omit`, by name. The choices are there if the model has any."""
+        names = [name for name in self.FIELDS if self._has_choices or not name.startswith("choice")]
+        return {name: np.asarray(getattr(self, name)) for name in names if name not in omit}
+
+    @property
+    def _detected(self) -> NDArray[np.bool_]:
+        return self.active.take(self._places)
+
+    def _dense(self, places: NDArray[np.intp], rows: Channels) -> Channels:
+        dense = np.zeros((self.active.size, *rows.shape[1:]), rows.dtype)
+        dense[places] = rows
+        return dense.reshape(self.active.shape + rows.shape[1:])
 
     def __repr__(self) -> str:
         devices = self.active.shape[-1]

@@ -17,6 +17,8 @@ _LEARNABLE = ("activity", "noise_variance", "gain", "covariance")
 class Receiver:
     """Set up once for a model and its pilots, (T, N), then call it on each received block.
 
+    With choices or paths, the pilots are (T, N, choices * paths), choice by choice.
+
     algorithm: "amp", "ep", "covariance_ml", or "auto", which chooses among them, and refits a
         noise or activity that the slot contradicts.
     threads: share the work of each slot.
@@ -76,7 +78,13 @@ class Receiver:
         self._model = _checked(model)
         self._native = core.Receiver(
             model._native,
-            _complex("pilots", pilots, "(pilot_length, devices)", model.devices, most_axes=2),
+            _complex(
+                "pilots",
+                model.pilot_columns(pilots),
+                "(pilot_length, devices)",
+                model.devices,
+                most_axes=2,
+            ),
             core.Options(**self._options | converted),
         )
 
@@ -94,13 +102,24 @@ class Receiver:
             self._native.detect(self._received(received, most_axes=3), out, fresh)
         return out
 
-    def known_activity(self, received: ArrayLike, active: ArrayLike) -> NDArray[np.complex128]:
-        """The MMSE estimate, (N, M), given who is active, (N,): the bound on any receiver."""
+    def known_activity(
+        self, received: ArrayLike, active: ArrayLike, choice: ArrayLike | None = None
+    ) -> NDArray[np.complex128]:
+        """The MMSE estimate given who is active, (N,): the bound on any receiver.
+
+        It has the shape of `posterior_mean`. A model with choices needs each device's too, (N,).
+        """
         mask = _arguments.numeric("active", active).squeeze()
         if mask.ndim > 1 or not np.isin(mask, (0, 1)).all():
             raise ValueError("active is not a vector of 0 and 1; expected one flag per device")
         block = self._received(received, most_axes=2)
-        return self._native.known_activity(block, np.atleast_1d(mask != 0))
+        chosen = np.ravel(_arguments.real_array("choice", () if choice is None else choice))
+        if (chosen % 1 != 0).any():
+            raise ValueError("choice holds fractions; expected whole numbers")
+        estimate = self._native.known_activity(
+            block, np.atleast_1d(mask != 0), chosen.astype(np.intp)
+        )
+        return estimate.reshape(*self._columns(), -1)
 
     def update(self, model: Model | None = None, *, activity: ArrayLike | None = None) -> None:
         """Goes on with other gains, activities, covariances or noise; the pilots stay set up.
@@ -122,6 +141,11 @@ class Receiver:
             return self._model
         return self._model._changed_to(self._native.model())
 
+    def _columns(self) -> tuple[int, ...]:
+        """The axes over all columns of the pilots."""
+        model = self._model
+        return (model.devices, model.columns) if model.columns > 1 else (model.devices,)
+
     def _received(self, received: ArrayLike, most_axes: int) -> NDArray[Any]:
         return _complex(
             "received", received, "(pilot_length, antennas)", self._model.antennas, most_axes
@@ -130,7 +154,7 @@ class Receiver:
     def __getstate__(self) -> tuple[Any, ...]:
         return (
             self.model,
-            self._native.transposed_pilots().T,
+            self._native.transposed_pilots().T.reshape(-1, *self._columns()),
             self._options,
             self._native.learning_state,
         )

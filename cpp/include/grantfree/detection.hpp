@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "grantfree/types.hpp"
 
 namespace grantfree {
@@ -35,7 +37,18 @@ struct Report {
   double noise_variance = 0;             ///< Estimated from the slot, in the model's unit.
 };
 
-/// The result of a slot. Arrays over devices are in the model's order.
+/// The channels of a few devices. A slot's are appended to those that are there.
+template <class Real>
+struct ChannelList {
+  /// Whether to list, beside the detected devices, all whose posterior mean is not zero.
+  bool plausible = false;
+  std::vector<Index> devices;
+  /// For each of them E[s | active], columns x antennas in row-major order.
+  std::vector<std::complex<Real>> values;
+};
+
+/// The result of a slot. Arrays over devices are in the model's order. With choices or paths, the
+/// matrices have a row for each column of each device.
 template <class Real>
 struct BasicDetection : Report {
   Vector<bool> active;
@@ -44,9 +57,26 @@ struct BasicDetection : Report {
   Matrix<std::complex<Real>> channels;        ///< devices x antennas: E[h | active], or zero.
   Matrix<std::complex<Real>> posterior_mean;  ///< devices x antennas: E[s | Y].
   Vector<double> activity;                    ///< Per group, estimated from the slot.
-  /// The mean square error per antenna of each row of `channels`, if that device is active, in the
-  /// unit of the gains. For a device that was not detected, it is the whole power of the channel.
+  /// The mean square error per antenna of each device's `channels`, if that device is active, in
+  /// the unit of the gains. For a device that was not detected, it is the whole power of the
+  /// channel.
   Vector<double> error_variance;
+  Vector<Index> choice;               ///< The most probable.
+  Vector<double> choice_probability;  ///< Of that choice, if the device is active.
+
+  /// Set this to false to leave `channels` and `posterior_mean` empty, and use the two below.
+  bool dense = true;
+  /// The detected devices, in rising order.
+  const std::vector<Index>& devices() const { return detected_.devices; }
+  /// Their rows of `channels`.
+  Eigen::Map<const Matrix<std::complex<Real>>> active_channels() const {
+    return {detected_.values.data(), Index(detected_.values.size()) / antennas_, antennas_};
+  }
+
+ private:
+  friend class Receiver;
+  ChannelList<Real> detected_;
+  Index antennas_ = 1;
 };
 using Detection = BasicDetection<float>;
 using DoubleDetection = BasicDetection<double>;
@@ -57,10 +87,14 @@ struct DetectionBuffers {
   bool* active;
   double* llr;
   double* probability;
-  std::complex<Real>* channels;
-  std::complex<Real>* posterior_mean;
+  std::complex<Real>* channels;        ///< May be null.
+  std::complex<Real>* posterior_mean;  ///< May be null.
   double* activity;
-  double* error_variance = nullptr;  ///< May be left out.
+  // The rest may be left out; the two of the choice only together.
+  double* error_variance = nullptr;
+  Index* choice = nullptr;
+  double* choice_probability = nullptr;
+  ChannelList<Real>* list = nullptr;
 };
 
 }  // namespace grantfree

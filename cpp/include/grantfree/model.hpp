@@ -16,6 +16,7 @@ inline constexpr Index devices = 100'000'000;
 inline constexpr Index groups = 100'000;
 /// Choices times paths. The columns of all devices together have the limit of `devices`.
 inline constexpr Index columns = 65'536;
+inline constexpr Index paths = 1024;
 inline constexpr Index antennas = 4096;
 inline constexpr Index pilot_length = 100'000'000;
 /// Elements of any one array: pilots, a received block, channel estimates or a batch of them.

@@ -94,7 +94,10 @@ class Panel {
     using Reals = Eigen::Array<Real, Count == 0 ? Eigen::Dynamic : 2 * Count, 1>;
     return Eigen::Map<Reals>(data() + row * stride_ + 2 * first, 2 * count);
   }
-  void clear() const { std::memset(data(), 0, height_ * stride_ * sizeof(Real)); }
+  void clear(Size first, Size count) const {
+    std::memset(data() + first * stride_, 0, count * stride_ * sizeof(Real));
+  }
+  void clear() const { clear(0, height_); }
 
  private:
   static Size stride_for(Size width) {

@@ -61,7 +61,7 @@ void check(const Group& group, Index points, const std::string& name) {
 
 void check(const Signature& signature) {
   require_count("choices", signature.choices, limits::columns);
-  require_count("the number of paths", std::ssize(signature.paths), limits::columns);
+  require_count("the number of paths", std::ssize(signature.paths), limits::paths);
   require_count("choices x paths", signature.columns(), limits::columns);
   for (const double share : signature.paths) {
     require(std::isfinite(share) && share >= 0, "paths holds ", share,

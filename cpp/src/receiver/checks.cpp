@@ -16,7 +16,7 @@ void check_shape(const char* name, const ConstMatrixRef& matrix, Index rows,
           columns, ")", transposed ? ". It looks transposed" : "");
 }
 
-void check_elements(const char* product, Index rows, Index columns) {
+void check_elements(const std::string& product, Index rows, Index columns) {
   require(rows * columns <= limits::elements, product, " is ", rows, " x ", columns,
           "; the limit is ", limits::elements, " elements");
 }
@@ -71,10 +71,24 @@ void check_options(const Model& model, const ReceiverOptions& options) {
 }
 
 void check_pilots(const Model& model, const ConstMatrixRef& pilots) {
-  check_elements("pilot_length x devices", model.pilot_length(), model.devices());
-  check_elements("devices x antennas", model.devices(), model.antennas());
+  const Index columns = model.devices() * model.columns();
+  const std::string name = model.columns() == 1 ? "devices" : "devices * choices * paths";
+  check_elements("pilot_length x " + name, model.pilot_length(), columns);
+  check_elements(name + " x antennas", columns, model.antennas());
   check_elements("pilot_length x antennas", model.pilot_length(), model.antennas());
-  check_shape("pilots", pilots, model.pilot_length(), "devices", model.devices());
+  check_shape("pilots", pilots, model.pilot_length(), name.c_str(), columns);
+}
+
+void check_known(const Model& model, const Vector<bool>& active, const Vector<Index>& choice) {
+  require(active.size() == model.devices(), "active has ", active.size(),
+          " values; expected one for each of ", model.devices(), " devices");
+  if (choice.size() == 0 && model.choices() == 1) return;
+  require(choice.size() == model.devices(), "choice has ", choice.size(),
+          " values; expected one for each of ", model.devices(), " devices");
+  for (Index n = 0; n < choice.size(); ++n) {
+    require(!active[n] || (choice[n] >= 0 && choice[n] < model.choices()), "choice holds ",
+            choice[n], "; expected a whole number from 0 to ", model.choices() - 1);
+  }
 }
 
 void check_received(const Model& model, const ConstMatrixRef& received) {
@@ -86,6 +100,8 @@ void check_same_sizes(const Model& model, const Model& replacement) {
     require(old == now, "the new model has ", now, " ", name, "; expected ", old, " as before");
   };
   same("devices", model.devices(), replacement.devices());
+  same("choices", model.choices(), replacement.choices());
+  same("paths", std::ssize(model.paths()), std::ssize(replacement.paths()));
   same("antennas", model.antennas(), replacement.antennas());
   same("access_points", std::ssize(model.access_points()), std::ssize(replacement.access_points()));
   same("pilot symbols", model.pilot_length(), replacement.pilot_length());

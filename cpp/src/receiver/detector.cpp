@@ -20,10 +20,11 @@ Detector::Detector(Context context, const Subspace& subspace)
       first_group_(subspace.first_group),
       first_device_(subspace.first_device),
       map_(context_, subspace),
+      writer_(context_.pilots, map_),
       layers_(stated_.channels),
       selector_(context_, stated_, layers_),
       review_(context_, stated_, layers_, selector_.plan()),
-      decider_(context_.options, stated_, first_group_),
+      decider_(context_, stated_, first_group_),
       structure_(context_, stated_),
       posterior_(context_, stated_) {
   const ReceiverOptions& options = context_.options;
@@ -35,9 +36,9 @@ Detector::Detector(Context context, const Subspace& subspace)
 }
 
 bool Detector::update(const Prior& prior) {
-  // The layers of correlated groups and of networks depend on the gains.
-  const bool isotropic = prior.channels.isotropic() && stated_.channels.isotropic() &&
-                         prior.groups() == stated_.groups();
+  // The layers of correlated groups and of networks depend on the gains, as do a grid's bases.
+  const bool isotropic = !context_.pilots.grid() && prior.channels.isotropic() &&
+                         stated_.channels.isotropic() && prior.groups() == stated_.groups();
   if (!(isotropic || prior.channels.same_as(stated_.channels)) || !selector_.update(prior)) {
     return false;
   }
@@ -46,34 +47,29 @@ bool Detector::update(const Prior& prior) {
   return true;
 }
 
-template <class Real>
 void Detector::detect(const Slot& slot, const Budget& budget, double unit,
-                      const DetectionBuffers<Real>& result) {
-  const Index first = first_device_, antennas = map_.antennas();
-  const DetectionBuffers<Real> own{.active = result.active + first,
-                                   .llr = result.llr + first,
-                                   .probability = result.probability + first,
-                                   .channels = result.channels + first * antennas,
-                                   .posterior_mean = result.posterior_mean + first * antennas,
-                                   .activity = result.activity + first_group_};
+                      const DeviceBuffers& result, double* activity) {
   const Slot* projected = map_.project(slot);
   const Prior& prior = infer(projected ? *projected : slot, budget);
-  decider_.decide(posterior_, prior.activity, own.active);
-  std::copy_n(posterior_.llr.data(), prior.devices(), own.llr);
-  std::copy_n(posterior_.probability.data(), prior.devices(), own.probability);
-  for (Index g = 0; g < std::ssize(prior.activity.groups()); ++g) {
-    own.activity[g] = estimate_activity(stated_.activity.groups()[g], posterior_);
+  writer_.write_beliefs(posterior_, prior.activity, result);
+  decider_.decide(posterior_, prior.activity, result.llr, result.active);
+  for (Index g = first_group_; const auto& group : stated_.activity.groups()) {
+    activity[g++] = estimate_activity(group, posterior_);
   }
-  map_.embed(posterior_, unit, own);
   if (result.error_variance) {
-    const Prior& believed = selector_.fitted() ? *selector_.fitted() : prior;
-    map_.write_errors(posterior_, believed.channels, unit, own.active,
-                      result.error_variance + first);
+    writer_.write_errors(posterior_, selector_.fitted() ? *selector_.fitted() : prior, unit,
+                         result);
   }
 }
 
-template void Detector::detect(const Slot&, const Budget&, double, const DetectionBuffers<float>&);
-template void Detector::detect(const Slot&, const Budget&, double, const DetectionBuffers<double>&);
+double Detector::sample_channel(Index sender, double unit, Complex* row) {
+  const Layout layout = stated_.layout();
+  const Id choice = layout.best(posterior_.llr, Id(sender * layout.width() - first_device_));
+  Index path = 0;
+  const double norm = context_.pilots.norms().segment(choice, layout.paths).maxCoeff(&path);
+  map_.embed(posterior_, Id(choice + path), unit, row);
+  return norm * norm;
+}
 
 const Prior& Detector::infer(const Slot& slot, const Budget& budget) {
   Effort effort{budget};

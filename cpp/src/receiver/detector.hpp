@@ -4,8 +4,8 @@
 #include "receiver/decisions/mismatch.hpp"
 #include "receiver/decisions/review.hpp"
 #include "receiver/learning/within_slot.hpp"
+#include "receiver/results.hpp"
 #include "receiver/selection/selector.hpp"
-#include "receiver/subspace.hpp"
 
 namespace grantfree::receiver {
 
@@ -17,10 +17,23 @@ class Detector {
   Detector(Context context, const Subspace& subspace);
   Detector(const Detector&) = delete;
 
-  /// Fills in these devices' share of `result`. `unit` is the stated noise amplitude.
+  /// The senders that it serves.
+  DeviceSpan senders() const {
+    return stated_.layout().senders({Id(first_device_), Id(stated_.devices())});
+  }
+
+  /// Writes the results of those senders, and the `activity` of their groups among all. `unit` is
+  /// the stated noise amplitude.
+  void detect(const Slot& slot, const Budget& budget, double unit, const DeviceBuffers& result,
+              double* activity);
+  /// Writes E[s | active] of a sender in the last slot.
   template <class Real>
-  void detect(const Slot& slot, const Budget& budget, double unit,
-              const DetectionBuffers<Real>& result);
+  void write_channels(Index sender, double unit, std::complex<Real>* rows) {
+    writer_.write_channels(posterior_, stated_.activity, unit, Id(sender - senders().first), rows);
+  }
+  /// Writes the channel of the strongest path of a sender's likeliest choice, scaled to the
+  /// sender's whole gain. Returns the energy of that path's pilot.
+  double sample_channel(Index sender, double unit, Complex* row);
 
   /// Of the last slot, in units of the stated noise.
   const Report& report() const { return report_; }
@@ -46,6 +59,7 @@ class Detector {
   Prior stated_;
   Index first_group_, first_device_;
   SubspaceMap map_;
+  ResultWriter writer_;
   Layers layers_;
   Selector selector_;
   Review review_;

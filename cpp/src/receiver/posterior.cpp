@@ -7,7 +7,8 @@
 namespace grantfree::receiver {
 
 Posterior::Posterior(const Context& context, const Prior& prior)
-    : llr(Eigen::VectorXd::Zero(kernels::padded<double>(prior.devices()))),
+    : layout(prior.layout()),
+      llr(Eigen::VectorXd::Zero(kernels::padded<double>(prior.devices()))),
       probability(llr),
       power(prior.devices()),
       free_share(Eigen::VectorXd::Ones(prior.groups())),
@@ -41,13 +42,19 @@ void Posterior::complete(const Context& context, const Prior& prior) {
 void Posterior::blend(const Posterior& other, double lead, const Prior& prior) {
   const auto blend_all = [&]<class Real>(const Panel<Real>& rows) {
     const auto theirs = std::get<Panel<Real>>(other.channels).matrix();
+    // Each side's log of the probability that the sender is silent, plus its log-weight.
+    double own = 0, their = 0;
     for (Id n = 0; n < rows.height(); ++n) {
-      // Each side's log of the probability of silence, plus its log-weight.
-      const double log_odds = prior.activity.log_odds(n), own_llr = llr[n],
-                   other_llr = other.llr[n];
-      const bool certain = std::isinf(log_odds);
-      const double own = certain ? -own_llr : -log_sum(0, own_llr + log_odds);
-      const double their = lead + (certain ? -other_llr : -log_sum(0, other_llr + log_odds));
+      const auto log_silent = [&](const Posterior& side) {
+        const double log_odds = prior.activity.log_odds(n),
+                     ratio = prior.activity.sender_llr(&side.llr[n]);
+        return std::isinf(log_odds) ? -ratio : -log_sum(0, ratio + log_odds);
+      };
+      if (n == layout.first(n)) {
+        own = log_silent(*this);
+        their = lead + log_silent(other);
+      }
+      const double own_llr = llr[n], other_llr = other.llr[n];
       const double active = log_sum(own + own_llr, their + other_llr);
       llr[n] = active - log_sum(own, their);
       const auto weight = Real(std::exp(their + other_llr - active));
@@ -65,6 +72,21 @@ void Posterior::copy_channels(const Posterior& other) {
              channels);
   variance = other.variance;
   snr = other.snr;
+}
+
+double Posterior::doubt(const Eigen::VectorXd& by) const {
+  double total = 0;
+  for (Id n = 0; n < power.size(); n += layout.width()) {
+    const double p = layout.active(by, n);
+    total += p * (1 - p);
+  }
+  return total;
+}
+
+double Posterior::channel_power(const ChannelPrior& prior, Id device) const {
+  return std::visit(
+      [&](const auto& rows) { return prior.antenna_power(device, rows.matrix().row(device)); },
+      channels);
 }
 
 double Posterior::channel_energy(Id device) const {

@@ -40,6 +40,8 @@ struct Posterior {
   bool has_channels() const { return outcome.status != Status::diverged; }
   /// |E[h | active]|^2
   double channel_energy(Id device) const;
+  /// Its ChannelPrior::antenna_power.
+  double channel_power(const ChannelPrior& prior, Id device) const;
   template <class Real>
   void set_channel(Index device, const std::complex<Real>* row, Complex scale = 1) {
     using Row = Eigen::Map<const Eigen::RowVectorX<std::complex<Real>>>;
@@ -52,9 +54,14 @@ struct Posterior {
   /// With their variances and SNRs.
   void copy_channels(const Posterior& other);
   auto probabilities() const { return probability.head(power.size()).array(); }
-  /// The expected number of wrong decisions, roughly.
-  double doubt() const { return (probabilities() * (1 - probabilities())).sum(); }
+  /// The expected number of active senders among these columns, or among all.
+  double active(DeviceSpan devices) const { return devices.of(probability).sum() / layout.paths; }
+  double active() const { return probabilities().sum() / layout.paths; }
+  /// The expected number of wrong decisions, roughly, by these probabilities or by its own.
+  double doubt(const Eigen::VectorXd& by) const;
+  double doubt() const { return doubt(probability); }
 
+  Layout layout;
   Outcome outcome;
   Eigen::VectorXd llr, probability;  ///< Per device, padded for the kernels.
   Eigen::VectorXd power;             ///< Per device: the probability times the gain.

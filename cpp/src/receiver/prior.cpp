@@ -18,17 +18,19 @@ Matrix<Complex> significant_modes(const Matrix<Complex>& factor, double power, d
 
 }  // namespace
 
-Prior::Prior(Index antennas, Eigen::VectorXd gain)
+Prior::Prior(Index antennas, Eigen::VectorXd gain, ActivityPrior activity)
     : channels{antennas, std::move(gain)},
-      activity(devices()),
+      activity(std::move(activity)),
       background(Eigen::VectorXd::Zero(antennas)) {}
 
 Prior::Prior(const Model& model, const Pilots& pilots, double headroom,
              std::shared_ptr<const Network> network)
-    : Prior(model.antennas(), Eigen::VectorXd(model.devices())) {
+    : Prior(model.antennas(), Eigen::VectorXd(pilots.devices()),
+            {pilots.devices(), pilots.layout()}) {
+  const Index width = model.columns();
   for (Index g = 0; const Group& group : model.groups()) {
-    activity.add_group({Id(model.first_device(g)), Id(group.devices)}, group.activity,
-                       group.device_activity);
+    activity.add_group({Id(model.first_device(g) * width), Id(group.devices * width)},
+                       group.activity, group.device_activity);
     if (!network) add_channels(model, g, pilots, headroom);
     ++g;
   }
@@ -41,35 +43,29 @@ Prior::Prior(const Model& model, const Pilots& pilots, double headroom,
 
 void Prior::add_channels(const Model& model, Index g, const Pilots& pilots, double headroom) {
   const Group& group = model.groups()[g];
-  const Index count = group.device_covariance->empty() ? group.devices : 1;
+  const Index count = group.device_covariance->empty() ? group.devices : 1, width = model.columns();
   // The modes should not change whenever a device's own activity does.
   const double busy = count == 1                         ? 1
                       : group.device_activity.size() > 0 ? typical_activity(group.activity)
                                                          : group.activity;
   for (Index first = 0; first < group.devices; first += count) {
-    const DeviceSpan span{Id(model.first_device(g) + first), Id(count)};
+    const DeviceSpan span{Id((model.first_device(g) + first) * width), Id(count * width)};
     const Matrix<Complex>& factor = model.factor(g, first);
     const double power = group.isotropic() ? 1 : factor.squaredNorm() / antennas();
     auto gain = span.of(channels.gain);
-    for (Index i = 0; i < count; ++i) {
+    for (Index i = 0; i < span.count; ++i) {
       const double norm = pilots.norm(span.first + i);
-      gain[i] = group.gain_of(first + i) / model.noise_variance() * power * norm * norm;
+      gain[i] = group.gain_of(first + i / width) / model.noise_variance() * power * norm * norm;
     }
     const double strongest = gain.maxCoeff();
     require(strongest <= limits::snr, "groups[", g, "].gain times the energy of its pilots is ",
             strongest, " times noise_variance; the limit is ", limits::snr);
-    const double reach = headroom * (strongest + busy * gain.sum() / pilots.length());
+    const double reach =
+        headroom * (strongest + busy * gain.sum() / double(model.choices() * pilots.length()));
     channels.add_group(span, group.isotropic() || power == 0
                                  ? Matrix<Complex>()
                                  : significant_modes(factor, power, reach));
   }
-}
-
-void Prior::add_group(Index devices, double probability, Matrix<Complex> factor,
-                      const Vector<double>& each) {
-  const DeviceSpan span{Id(channels.group_of.size()), Id(devices)};
-  channels.add_group(span, std::move(factor));
-  activity.add_group(span, probability, each);
 }
 
 void Prior::mean_power(Eigen::VectorXd& power) const {

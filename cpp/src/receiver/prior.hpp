@@ -8,21 +8,19 @@
 namespace grantfree::receiver {
 
 /// The model for pilots of unit norm, in units of the stated noise, where single precision holds
-/// it. The activity has the model's groups. The channels have them too, except that a device with
+/// it. The activity has the model's groups. The channels have them too, except that a sender with
 /// its own covariance is a group by itself, and all devices of a network are one.
 struct Prior {
-  /// Without groups yet.
-  Prior(Index antennas, Eigen::VectorXd gain);
+  /// Its channels have no groups yet.
+  Prior(Index antennas, Eigen::VectorXd gain, ActivityPrior activity);
   /// `headroom` is how far the SNR may yet rise by learning.
   /// A model with several access points needs its `network`.
   Prior(const Model& model, const Pilots& pilots, double headroom,
         std::shared_ptr<const Network> network = {});
 
-  /// Adds it to both parts. See ActivityPrior::add_group for `each`.
-  void add_group(Index devices, double probability, Matrix<Complex> factor,
-                 const Vector<double>& each = {});
-
   Index devices() const { return channels.gain.size(); }
+  Layout layout() const { return activity.layout(); }
+  Index senders() const { return devices() / layout().width(); }
   Index antennas() const { return channels.antennas; }
   /// Those of the channels.
   Index groups() const { return std::ssize(channels.groups); }

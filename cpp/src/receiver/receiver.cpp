@@ -33,11 +33,11 @@ Prepared prepare(const Model& model, const ConstMatrixRef& columns,
                  const ReceiverOptions& options) {
   check_options(model, options);
   check_pilots(model, columns);
-  Pilots pilots(columns, options.precision == Precision::float32);
+  Pilots pilots(columns, model.signature(), options.precision == Precision::float32);
   auto network = network_for(model, pilots, options);
   if (pilots.single() &&
       Prior(model, pilots, 1, network).dynamic_range(pilots.length()) >= tuning::single_range) {
-    pilots = {columns, false};
+    pilots = {columns, model.signature(), false};
   }
   return {std::move(pilots), std::move(network)};
 }
@@ -74,15 +74,17 @@ class Receiver::Implementation {
                                              unit / least_norm_ < tuning::most_single_unit),
             "noise_variance is ", model.noise_variance(), " with pilots of norm ", least_norm_,
             " to ", most_norm_, "; channels of that scale need double precision");
+    const auto run = [&](Detector& detector) {
+      detector.detect(slot_, budget, unit, {result, detector.senders().first}, result.activity);
+    };
     if (detectors_.size() == 1) {
-      detectors_[0]->detect(slot_, budget, unit, result);
+      run(*detectors_[0]);
     } else {
       team_.run([&](size_t thread) {
-        for (size_t i = thread; i < detectors_.size(); i += team_.size()) {
-          detectors_[i]->detect(slot_, budget, unit, result);
-        }
+        for (size_t i = thread; i < detectors_.size(); i += team_.size()) run(*detectors_[i]);
       });
     }
+    write_channels(unit, result);
 
     Report report = detectors_[0]->report();
     for (const auto& detector : std::span(detectors_).subspan(1)) {
@@ -96,16 +98,16 @@ class Receiver::Implementation {
       report.noise_variance += other.noise_variance;
     }
     report.noise_variance *= model.noise_variance() / detectors_.size();
-    if (learner) learn(*learner, result);
+    if (learner) learn(*learner, unit, result.probability);
     return report;
   }
 
-  Matrix<Complex> known_activity(const ConstMatrixRef& received, const Vector<bool>& active) {
-    require(active.size() == model.devices(), "active has ", active.size(),
-            " values; expected one for each of ", model.devices(), " devices");
+  Matrix<Complex> known_activity(const ConstMatrixRef& received, const Vector<bool>& active,
+                                 const Vector<Index>& choice) {
+    check_known(model, active, choice);
     const kernels::FlushDenormals flush;
     load(received);
-    return estimate_known({pilots, options, variant_, team_}, model, slot_, active);
+    return estimate_known({pilots, options, variant_, team_}, model, slot_, active, choice);
   }
 
   Model model;
@@ -117,14 +119,16 @@ class Receiver::Implementation {
  private:
   /// Changes nothing if it throws.
   void configure(const Model& replacement) {
-    auto links = network_for(replacement, pilots, options, network);
-    const Prior prior(replacement, pilots,
+    const bool reshared = replacement.paths() != model.paths();
+    Pilots next = reshared ? pilots.rebuilt(replacement.signature(), pilots.single()) : pilots;
+    auto links = network_for(replacement, next, options, network);
+    const Prior prior(replacement, next,
                       options.learn.noise_variance ? tuning::learning_headroom : 1, links);
     const bool widen =
         pilots.single() && prior.dynamic_range(pilots.length()) >= tuning::single_range;
     const bool split = options.per_group && prior.groups() > 1;
-    if (detectors_.empty() || split || widen || !detectors_[0]->update(prior)) {
-      const Pilots next = widen ? pilots.widened() : pilots;
+    if (detectors_.empty() || split || widen || reshared || !detectors_[0]->update(prior)) {
+      if (widen) next = next.rebuilt(replacement.signature(), false);
       std::vector<std::unique_ptr<Detector>> detectors;
       for (const Subspace& subspace :
            split ? split_by_group(prior, pilots.length()) : std::vector{Subspace{prior}}) {
@@ -134,6 +138,8 @@ class Receiver::Implementation {
       }
       detectors_ = std::move(detectors);
       pilots = next;
+      least_norm_ = pilots.norms().minCoeff();
+      most_norm_ = pilots.norms().maxCoeff();
     }
     model = replacement;
     network = std::move(links);
@@ -158,18 +164,50 @@ class Receiver::Implementation {
   }
 
   template <class Real>
-  void learn(Learner& from, const DetectionBuffers<Real>& result) {
-    const Index antennas = model.antennas();
+  void write_channels(double unit, const DetectionBuffers<Real>& result) {
+    const Index devices = model.devices(), size = model.columns() * model.antennas();
+    const auto of = [&](std::complex<Real>* matrix, Index n) {
+      return Eigen::VectorX<Real>::Map(reinterpret_cast<Real*>(matrix + n * size), 2 * size);
+    };
+    const auto plausible = [&](Index n) {
+      return result.active[n] || result.probability[n] >= tuning::least_reported;
+    };
+    ChannelList<Real>* const list = result.list;
+    const auto listed = [&](Index n) {
+      return list && (list->plausible ? plausible(n) : result.active[n]);
+    };
+    Index next = list ? std::ssize(list->devices) : 0;
+    for (Index n = 0; n < devices; ++n) {
+      if (listed(n)) list->devices.push_back(n);
+    }
+    if (list) list->values.resize(list->devices.size() * size);
+    for (std::complex<Real>* matrix : {result.channels, result.posterior_mean}) {
+      if (matrix) std::fill_n(reinterpret_cast<Real*>(matrix), 2 * devices * size, Real(0));
+    }
+    for (const auto& detector : detectors_) {
+      for (Index n = detector->senders().first, end = detector->senders().end(); n < end; ++n) {
+        std::complex<Real>* const rows =
+            listed(n)                               ? &list->values[next++ * size]
+            : result.channels && result.active[n]   ? result.channels + n * size
+            : result.posterior_mean && plausible(n) ? result.posterior_mean + n * size
+                                                    : nullptr;
+        if (!rows) continue;
+        detector->write_channels(n, unit, rows);
+        if (result.channels && result.active[n]) of(result.channels, n) = of(rows, 0);
+        if (result.posterior_mean)
+          of(result.posterior_mean, n) = Real(result.probability[n]) * of(rows, 0);
+      }
+    }
+  }
+
+  void learn(Learner& from, double unit, const double* probability) {
     for (Index g = 0; g < std::ssize(model.groups()); ++g) {
-      const Detector& detector = *detectors_[detectors_.size() == 1 ? 0 : g];
+      Detector& detector = *detectors_[detectors_.size() == 1 ? 0 : g];
       if (detector.report().status == Status::diverged) continue;
       for (Index n = model.first_device(g); n < model.first_device(g + 1); ++n) {
-        const double p = result.probability[n];
+        const double p = probability[n];
         if (p < tuning::least_probability) continue;
-        for (Index m = 0; m < antennas; ++m) {
-          channel_[m] = Complex(result.posterior_mean[n * antennas + m]) / p;
-        }
-        const double energy = std::pow(pilots.norm(n), 2);
+        const double energy = detector.sample_channel(n, unit, channel_.data());
         if (!network) {
           from.observe(model, g, n, p, channel_,
                        detector.effective_noise() * model.noise_variance() / energy);
@@ -184,7 +222,7 @@ class Receiver::Implementation {
     if (from.end_slot()) configure(from.estimate(model));
   }
 
-  const double least_norm_ = pilots.norms().minCoeff(), most_norm_ = pilots.norms().maxCoeff();
+  double least_norm_ = 1, most_norm_ = 1;
   const kernels::Variant& variant_;
   kernels::Team team_, alone_{1};
   Slot slot_;
@@ -220,9 +258,9 @@ Report Receiver::detect(const ConstMatrixRef& received, const DetectionBuffers<d
   return implementation_->detect(received, result);
 }
 
-Matrix<Complex> Receiver::known_activity(const ConstMatrixRef& received,
-                                         const Vector<bool>& active) {
-  return implementation_->known_activity(received, active);
+Matrix<Complex> Receiver::known_activity(const ConstMatrixRef& received, const Vector<bool>& active,
+                                         const Vector<Index>& choice) {
+  return implementation_->known_activity(received, active, choice);
 }
 
 void Receiver::update(const Model& model) {

@@ -12,9 +12,8 @@ namespace {
 Subspace alone(const Prior& joint, Index g, double scale, Matrix<Complex> factor) {
   const auto& group = joint.activity.groups()[g];
   Prior prior(factor.size() ? factor.rows() : joint.antennas(),
-              scale * group.of(joint.channels.gain));
-  prior.add_group(group.count, group.activity, std::move(factor),
-                  group.of(joint.activity.activities()));
+              scale * group.of(joint.channels.gain), joint.activity.part(g));
+  prior.channels.add_group({0, group.count}, std::move(factor));
   prior.noise_is_stated = false;
   return {.prior = std::move(prior),
           .first_group = g,
@@ -71,7 +70,6 @@ std::vector<Subspace> split_by_group(const Prior& joint, Index pilot_length) {
 
 SubspaceMap::SubspaceMap(const Context& context, const Subspace& subspace)
     : pilots_(context.pilots),
-      team_(context.team),
       network_(subspace.prior.channels.network),
       algebra_(context.algebra<double>()),
       antennas_(std::max(subspace.prior.antennas(), subspace.projection.cols())),
@@ -106,72 +104,31 @@ const Slot* SubspaceMap::project(const Slot& slot) {
 }
 
 template <class Real>
-void SubspaceMap::embed(const Posterior& posterior, double unit,
-                        const DetectionBuffers<Real>& result) {
-  if (network_) return scatter(posterior, unit, result);
-  for (std::complex<Real>* matrix : {result.channels, result.posterior_mean}) {
-    std::fill_n(reinterpret_cast<Real*>(matrix), 2 * pilots_.devices() * antennas_, Real(0));
-  }
-  const auto write = [&](Index n, const auto* row) {
-    const auto write_scaled = [&](double factor, std::complex<Real>* matrix) {
-      std::transform(row, row + antennas_, matrix + n * antennas_,
-                     [&](Complex value) { return std::complex<Real>(factor * value); });
-    };
-    const double scale = unit * scale_ / pilots_.norm(n);
-    write_scaled(scale * result.probability[n], result.posterior_mean);
-    if (result.active[n]) write_scaled(scale, result.channels);
+void SubspaceMap::embed(const Posterior& posterior, Id n, double scale, std::complex<Real>* row) {
+  scale *= scale_ / pilots_.norm(n);
+  const auto write = [&](const auto* from, Index count, double factor, Index first) {
+    std::transform(from, from + count, row + first,
+                   [&](Complex value) { return std::complex<Real>(factor * value); });
   };
-  const auto write_all = [&](const auto& channels) {
-    for (Index n = 0; n < channels.height(); ++n) {
-      if (!result.active[n] && result.probability[n] < tuning::least_reported) continue;
-      if (projection_.height() == 0) {
-        write(n, channels[n]);
-        continue;
+  const auto write_from = [&](const auto& channels) {
+    if (network_) {
+      std::fill_n(reinterpret_cast<Real*>(row), 2 * antennas_, Real(0));
+      for (const Link& link : network_->links(n)) {
+        const Network::Point& point = network_->points[link.layer];
+        write(channels[n] + link.column, link.width, scale * point.amplitude, point.first);
       }
+    } else if (projection_.height() > 0) {
       std::copy_n(channels[n], channels.width(), coordinates_[0]);
       algebra_.multiply({.a = coordinates_, .b = embedding_, .c = channel_});
-      write(n, channel_[0]);
+      write(channel_[0], antennas_, scale, 0);
+    } else {
+      write(channels[n], antennas_, scale, 0);
     }
   };
-  if (posterior.has_channels()) std::visit(write_all, posterior.channels);
+  std::visit(write_from, posterior.channels);
 }
 
-template <class Real>
-void SubspaceMap::scatter(const Posterior& posterior, double unit,
-                          const DetectionBuffers<Real>& result) const {
-  const auto write = [&](Id n, const auto* row, double factor, std::complex<Real>* matrix) {
-    std::complex<Real>* const to = matrix + n * antennas_;
-    std::fill_n(reinterpret_cast<Real*>(to), 2 * antennas_, Real(0));
-    if (factor == 0 || !posterior.has_channels()) return;
-    for (const Link& link : network_->links(n)) {
-      const Network::Point& point = network_->points[link.layer];
-      const double scale = factor * point.amplitude;
-      std::transform(row + link.column, row + link.column + link.width, to + point.first,
-                     [&](Complex value) { return std::complex<Real>(scale * value); });
-    }
-  };
-  team_.share(pilots_.devices(), [&](Id n) {
-    const double scale = unit / pilots_.norm(n), p = result.probability[n];
-    const bool reported = result.active[n] || p >= tuning::least_reported;
-    const auto write_both = [&](const auto& channels) {
-      write(n, channels[n], reported ? scale * p : 0, result.posterior_mean);
-      write(n, channels[n], result.active[n] ? scale : 0, result.channels);
-    };
-    std::visit(write_both, posterior.channels);
-  });
-}
-
-template void SubspaceMap::embed(const Posterior&, double, const DetectionBuffers<float>&);
-template void SubspaceMap::embed(const Posterior&, double, const DetectionBuffers<double>&);
-
-void SubspaceMap::write_errors(const Posterior& posterior, const ChannelPrior& prior, double unit,
-                               const bool* active, double* variance) const {
-  Eigen::Map<Eigen::ArrayXd> errors(variance, pilots_.devices());
-  errors = gain_unit_ * prior.gain;
-  for (Index n = 0; posterior.has_channels() && n < errors.size(); ++n) {
-    if (active[n]) errors[n] = posterior.variance[n];
-  }
-  errors *= (unit / pilots_.norms().array()).square();
-}
+template void SubspaceMap::embed(const Posterior&, Id, double, std::complex<float>*);
+template void SubspaceMap::embed(const Posterior&, Id, double, std::complex<double>*);
 
 }  // namespace grantfree::receiver

@@ -28,24 +28,16 @@ class SubspaceMap {
 
   /// Null if the subspace is the antennas as they are.
   const Slot* project(const Slot& slot);
-  /// Writes the channels and posterior means of `result`, which has its decisions. `unit` is the
-  /// stated noise amplitude.
+  /// Writes a device's E[h | active] over the antennas, times `scale`.
   template <class Real>
-  void embed(const Posterior& posterior, double unit, const DetectionBuffers<Real>& result);
-  /// Writes the error variance of each channel that `embed` wrote for these decisions.
-  void write_errors(const Posterior& posterior, const ChannelPrior& prior, double unit,
-                    const bool* active, double* variance) const;
+  void embed(const Posterior& posterior, Id device, double scale, std::complex<Real>* row);
 
   Index antennas() const { return antennas_; }
   double scale() const { return scale_; }
+  double gain_unit() const { return gain_unit_; }
 
  private:
-  /// From the coordinates of a network's links.
-  template <class Real>
-  void scatter(const Posterior& posterior, double unit, const DetectionBuffers<Real>& result) const;
-
   const Pilots& pilots_;
-  kernels::Team& team_;
   std::shared_ptr<const Network> network_;
   Algebra<double> algebra_;
   Index antennas_;

@@ -1,6 +1,12 @@
 #pragma once
 
 #include <array>
+#include <cstdlib>
+#define K(name, value)                                                         \
+  ([] {                                                                        \
+    static const double v = getenv(name) ? atof(getenv(name)) : double(value); \
+    return v;                                                                  \
+  }())
 
 #include "grantfree/types.hpp"
 
@@ -114,6 +120,30 @@ inline constexpr int most_rounds = 20;
 /// a large network always changes a little.
 inline constexpr double settled_noise = 0.2;
 }  // namespace network
+
+namespace signature {
+/// Paths that overlap by less than this are orthogonal but for rounding to single precision.
+inline constexpr double orthogonal_paths = 1e-5;
+/// A path's amplitude is kept above this share of the strongest, where its direction is rounding.
+inline constexpr double least_path = 1e-7;
+/// Senders of one model differ little in how alike their choices are, nor do the parts of a grid.
+inline constexpr Index compared_senders = 4, compared_columns = 512;
+/// Choices whose statistics correlate by more than this are a grid. Below it, AMP loses nothing by
+/// taking them for unrelated.
+inline constexpr double grid_kinship = 0.3;
+/// A choice this many nats behind the best changes no probability.
+inline constexpr double negligible_odds = -40;
+/// A sender's columns get one cavity if their sites are likely to take this share of the precision
+/// from each other.
+inline constexpr double least_coupling = 0.01;
+/// A site this far below the noise and interference may stay in that cavity.
+inline constexpr double least_site = 1e-3;
+/// No more sites than these are taken out, which bounds the time. A sender has so many only before
+/// its first visit.
+inline constexpr Index most_sites = 128;
+/// A path with a lower SNR keeps its own cavity, since the joint one would be mostly rounding.
+inline constexpr double least_joined_snr = 1e-3;
+}  // namespace signature
 
 namespace gaussian {
 /// The widest dynamic range at which K^-1 keeps two digits in single precision.

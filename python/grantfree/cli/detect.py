@@ -8,7 +8,6 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -172,7 +171,7 @@ def _is_replaceable(path: Path) -> bool:
     """An earlier detection may be replaced, as it can be made again; other data may not."""
     if not path.exists() or not path.stat().st_size:
         return True
-    known = {field.name for field in fields(Detection)}
+    known = set(Detection.FIELDS)
     try:
         return {"active", "converged", "mismatch"} <= set(files.names(path)) <= known
     except ValueError:

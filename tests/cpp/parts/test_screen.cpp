@@ -13,9 +13,11 @@ struct Bench {
   static constexpr Id strong = 100, weak = strong;
 
   explicit Bench(bool enabled = true, Index antennas = 16)
-      : prior(antennas, Eigen::VectorXd::Constant(strong + 1, 1e7)), screen(prior, 20, enabled) {
+      : prior(antennas, Eigen::VectorXd::Constant(strong + 1, 1e7), {strong + 1, {}}),
+        screen(prior, 20, enabled) {
     prior.channels.gain[weak] = 10;
-    prior.add_group(strong + 1, 0.1, {});
+    prior.channels.add_group({0, strong + 1}, {});
+    prior.activity.add_group({0, strong + 1}, 0.1);
     screen.add_group(prior.channels.groups[0], antennas);
     screen.reset(prior);
   }

@@ -25,93 +25,73 @@ inline double typical_activity(double activity) {
   return std::frexp(activity * std::numbers::sqrt2, &exponent) > 0 ? std::ldexp(0.5, exponent) : 0;
 }
 
-/// Who is likely to transmit: turns likelihood ratios into probabilities. Devices are independent,
-/// and each has one column of the pilots.
+/// Who is likely to transmit: turns likelihood ratios into probabilities. Senders are independent,
+/// and an active one is heard on all the paths of one choice. Arrays have an entry for each column.
+/// The ratio of a column is that of its whole choice, once it has been pooled.
 class ActivityPrior {
  public:
   struct GroupActivity : DeviceSpan {
-    double activity;  ///< The mean over its devices.
+    double activity;  ///< The mean over its senders.
   };
 
-  explicit ActivityPrior(Index devices)
-      : activity_(devices), log_odds_(Eigen::VectorXd::Zero(kernels::padded<double>(devices))) {}
+  ActivityPrior(Index devices, Layout layout);
 
-  /// `each` is empty, or has the devices' own activities, whose mean is `activity`.
-  void add_group(DeviceSpan devices, double activity, const Vector<double>& each = {}) {
-    groups_.push_back({devices, activity});
-    if (each.size() == 0) {
-      devices.of(activity_).setConstant(activity);
-      devices.of(log_odds_).setConstant(logit(activity));
-    } else {
-      devices.of(activity_) = each;
-      devices.of(log_odds_) = (each.array() / (1 - each.array())).log();
-    }
-  }
-  /// Changes a group's activity. Devices that differ all have their odds scaled alike.
-  void set(Index g, double activity) {
-    GroupActivity& group = groups_[g];
-    auto each = group.of(activity_), log_odds = group.of(log_odds_);
-    if (each.minCoeff() == each.maxCoeff()) {
-      each.setConstant(activity);
-      log_odds.setConstant(logit(activity));
-    } else if (const double shift = logit(activity) - logit(group.activity); std::isfinite(shift)) {
-      log_odds.array() += shift;
-      each = 1 / (1 + (-log_odds.array()).exp());
-    }
-    group.activity = activity;
-  }
+  /// `each` is empty, or has the senders' own activities, whose mean is `activity`.
+  void add_group(DeviceSpan devices, double activity, const Vector<double>& each = {});
+  /// Changes a group's activity. Senders that differ all have their odds scaled alike.
+  void set(Index group, double activity);
+  /// One group by itself.
+  ActivityPrior part(Index group) const;
 
+  Layout layout() const { return layout_; }
   const std::vector<GroupActivity>& groups() const { return groups_; }
-  /// Of every device.
+  /// The probability that each column is in use.
   const Eigen::VectorXd& activities() const { return activity_; }
-  /// Infinite for a device that is certain to be active or silent.
+  /// Of the column's sender. Infinite if that is certain to be active or silent.
   double log_odds(Id device) const { return log_odds_[device]; }
+  /// The mean number of active senders.
+  double expected() const;
 
+  /// Sums the ratios of the paths of each choice. The list has whole senders.
+  void pool(DeviceList devices, Eigen::VectorXd& llr) const;
+  /// Returns the ratio of a sender, from those of its columns. Unless `weight` is null, it writes
+  /// the probability that each column is in use if the sender is active; it may be `llr` itself.
+  double sender_llr(const double* llr, double* weight = nullptr) const {
+    if (layout_.choices > 1) return weigh_choices(llr, weight);
+    const double own = *llr;
+    if (weight) std::fill_n(weight, layout_.paths, 1.0);
+    return own;
+  }
+
+  /// That the column's sender is active, given the sender's ratio.
   double probability(Id device, double llr) const {
     return 1 / (1 + std::exp(-llr - log_odds_[device]));
   }
-  /// For the devices of a tile.
+  /// The same for a tile.
   template <class Real>
   void probabilities(const Algebra<Real>& algebra, DeviceList devices, const PerTile<Real>& llr,
                      PerTile<Real>& probability) const {
     std::ranges::transform(devices, probability.begin(), [&](Id n) { return log_odds_[n]; });
     algebra.posterior(std::ssize(devices), llr.data(), probability.data(), probability.data());
   }
-  /// For all devices, in arrays that are padded for the kernels.
+  /// That each of all columns is in use. The arrays are padded for the kernels, and may be one.
   void probabilities(const Algebra<double>& algebra, const Eigen::VectorXd& llr,
-                     Eigen::VectorXd& probability) const {
-    algebra.posterior(groups_.back().end(), llr.data(), log_odds_.data(), probability.data());
-  }
+                     Eigen::VectorXd& probability) const;
 
-  /// The mean number of active devices.
-  double expected() const {
-    double total = 0;
-    for (const GroupActivity& group : groups_) total += group.activity * group.count;
-    return total;
-  }
-  /// The nats by which these devices' probabilities depart from the prior, with those up to `least`
-  /// taken for zero.
+  /// The nats by which these columns' probabilities depart from the prior. Senders with up to
+  /// `least` are taken for silent.
   double information(DeviceSpan devices, const Eigen::VectorXd& probability,
-                     double least = tuning::least_reported) const {
-    double total = 0, activity = 0, of_silence = 0;
-    for (Id n = devices.first; n < devices.end(); ++n) {
-      if (activity_[n] != activity) {
-        activity = activity_[n];
-        of_silence = relative_entropy(0, activity, 1);
-      }
-      total += probability[n] <= least ? of_silence : relative_entropy(probability[n], activity, 1);
-    }
-    return total;
-  }
-  /// That of all devices.
+                     double least = tuning::least_reported) const;
+  /// That of all columns.
   double information(const Eigen::VectorXd& probability,
                      double least = tuning::least_reported) const {
     return information({0, Id(activity_.size())}, probability, least);
   }
 
  private:
-  static double logit(double activity) { return std::log(activity) - std::log1p(-activity); }
+  double weigh_choices(const double* llr, double* weight) const;
 
+  Layout layout_;
   std::vector<GroupActivity> groups_;
   Eigen::VectorXd activity_, log_odds_;
 };

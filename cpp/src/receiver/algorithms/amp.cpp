@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "receiver/algorithms/damping.hpp"
+#include "receiver/algorithms/grid.hpp"
 #include "receiver/algorithms/screen.hpp"
 #include "receiver/channels/denoiser.hpp"
 #include "receiver/decisions/mismatch.hpp"
@@ -19,6 +20,8 @@ class Amp final : public Inference {
  public:
   Amp(const Context& context, const Prior& prior)
       : context_(context),
+        width_(prior.layout().width()),
+        batch_size_(std::max<Index>(tile_size / width_, 1) * width_),
         algebra_(context.algebra<Real>()),
         denoiser_((prior.channels.isotropic()
                        ? isotropic_denoiser<Real>
@@ -36,8 +39,12 @@ class Amp final : public Inference {
       screen_.add_group(group, group.rank);
       filters_.emplace_back(algebra_, group.rank, received_.width());
     }
+    if (context.pilots.grid()) grid_.emplace(context, prior.channels, widest_rank());
     for (int thread = 0; thread < context.team.size(); ++thread) {
-      Worker& worker = workers_.emplace_back(Worker{Tile<Real>(widest_rank()), {}});
+      Worker& worker = workers_.emplace_back();
+      for (Index i = 0; i < batch_size_; i += tile_size) worker.tiles.emplace_back(widest_rank());
+      worker.weights.resize(width_);
+      if (grid_) worker.grid.emplace(grid_->make_scratch());
       for (Index g = 0; g < groups(); ++g) worker.sums.push_back(denoiser_->make_sums(g));
     }
   }
@@ -71,7 +78,9 @@ class Amp final : public Inference {
 
   /// A thread's scratch. After a sweep, the first has the sums of all.
   struct Worker {
-    Tile<Real> tile;
+    std::vector<Tile<Real>> tiles;  ///< Those of a batch.
+    std::vector<double> weights;    ///< Of one sender's columns.
+    std::optional<typename Grid<Real>::Scratch> grid;
     std::vector<GroupSums<Real>> sums;
   };
 
@@ -179,14 +188,11 @@ class Amp final : public Inference {
       for (Index g = 0; g < groups(); ++g) {
         worker.sums[g].clear();
         const DeviceList all = screen_.group(g).selected;
-        const size_t first = all.size() * thread / threads,
-                     end = all.size() * (thread + 1) / threads;
-        for_each_tile(all.subspan(first, end - first), [&](DeviceList devices) {
-          worker.tile.devices = devices;
-          observe(run, g, worker.tile, keep);
-          admit(run, g, worker.tile, worker.sums[g], keep);
-          if (worker.tile.kept > 0) accumulate(run, g, worker.tile, worker.sums[g]);
-        });
+        const size_t senders = all.size() / width_, first = senders * thread / threads * width_,
+                     end = senders * (thread + 1) / threads * width_;
+        for_each_tile(
+            all.subspan(first, end - first),
+            [&](DeviceList batch) { visit(run, g, batch, worker, keep); }, batch_size_);
       }
     };
     threads == 1 ? job(0) : context_.team.run(job);
@@ -206,22 +212,70 @@ class Amp final : public Inference {
                                    run.prior.channels.layers());
   }
 
-  /// Damps the tile's X, correlates its pilots with O, and denoises.
-  void observe(const Run& run, Index g, Tile<Real>& tile, Real keep) {
+  void visit(const Run& run, Index g, DeviceList batch, Worker& worker, Real keep) {
+    size_t used = 0;
+    for_each_tile(batch, [&](DeviceList devices) { worker.tiles[used++].devices = devices; });
+    const auto tiles = std::span(worker.tiles).first(used);
+    for (const Tile<Real>& tile : tiles) damp(run, g, tile.devices, keep);
+    if (grid_) {
+      grid_->correlate(
+          batch, filters_[g], centre_, [&](Id n) { return screen_.awake(n); }, *worker.grid);
+    }
+    for (size_t t = 0; t < used; ++t) observe(run, g, t, worker);
+    if (width_ > 1) couple(run, batch, worker);
+    for (Tile<Real>& tile : tiles) admit(run, g, tile, worker.sums[g], keep);
+
+    if (grid_) worker.grid->columns.clear();
+    for (size_t t = 0; t < used; ++t) accumulate(run, g, t, worker);
+    for (Index i = 0; grid_ && i < std::ssize(batch); i += width_) {
+      if (std::ranges::none_of(batch.subspan(i, width_), [&](Id n) { return weight_[n] > 0; }))
+        continue;
+      grid_->accumulate(batch[i], i, *worker.grid, *denoiser_, worker.sums[g]);
+    }
+  }
+
+  /// Moves the centres towards X.
+  void damp(const Run& run, Index g, DeviceList devices, Real keep) {
     const Index rank = denoiser_->groups()[g].rank;
     PerTile<Real> fresh, old;
-    for (Index i = 0; const Id n : tile.devices) {
+    for (Index i = 0; const Id n : devices) {
       fresh[i] = (1 - keep) * weight_[n];
       old[i++] = Real(screen_.awake(n)) * keep;
     }
-    const Rows<Real> centre = centre_.pick(tile.devices).left(rank);
-    algebra_.mix({.a = run.mean.pick(tile.devices).left(rank),
+    const Rows<Real> centre = centre_.pick(devices).left(rank);
+    algebra_.mix({.a = run.mean.pick(devices).left(rank),
                   .a_weight = fresh.data(),
                   .b = centre,
                   .b_weight = old.data(),
                   .out = centre});
-    context_.pilots.correlate(tile.devices, filters_[g], tile.z.top(centre.height).left(rank));
-    denoiser_->denoise(g, run.prior.channels, centre_, run.mean, tile);
+  }
+
+  /// Correlates the pilots of the worker's t-th tile with O, and denoises.
+  void observe(const Run& run, Index g, Index t, Worker& worker) {
+    Tile<Real>& tile = worker.tiles[t];
+    const Index count = std::ssize(tile.devices), rank = denoiser_->groups()[g].rank;
+    const Rows<Real> z = tile.z.top(count).left(rank);
+    if (grid_) {
+      algebra_.mix({.a = worker.grid->columns.slice(t * tile_size, count).left(rank), .out = z});
+    } else {
+      context_.pilots.correlate(tile.devices, filters_[g], z);
+    }
+    denoiser_->denoise(g, run.prior.channels, grid_ ? grid_->seen() : centre_, run.mean, tile);
+    for (Index i = 0; i < count; ++i) run.llr[tile.devices[i]] = tile.llr[i];
+  }
+
+  /// Gives each column of the tiles its sender's ratio, and its weight within the sender.
+  void couple(const Run& run, DeviceList batch, Worker& worker) const {
+    run.prior.activity.pool(batch, run.llr);
+    for (Index first = 0; first < std::ssize(batch); first += width_) {
+      const double llr =
+          run.prior.activity.sender_llr(&run.llr[batch[first]], worker.weights.data());
+      for (size_t i = first; const double weight : worker.weights) {
+        Tile<Real>& tile = worker.tiles[i / tile_size];
+        tile.llr[i % tile_size] = Real(llr);
+        tile.weight[i++ % tile_size] = Real(weight);
+      }
+    }
   }
 
   /// Tells the screen what the visit showed, and lists the devices whose means are worth keeping.
@@ -240,11 +294,11 @@ class Amp final : public Inference {
     for (Index i = 0; i < count; ++i) {
       const Id n = tile.devices[i];
       const Moments<Real> moments = tile.moments(i);
-      const Real p = tile.probability[i], q = tile.plausibility[i];
+      const Real p = tile.weight[i] * tile.probability[i],
+                 q = tile.weight[i] * tile.plausibility[i];
       presence_[n] = std::max(moments.mean_energy(q), Real(screen_.awake(n)) * keep * presence_[n]);
       screen_.report(group, n, presence_[n], moments.power(p), moments.power(q));
       const bool counts = moments.mean_energy(p) >= group.least_energy;
-      run.llr[n] = tile.llr[i];
       weight_[n] = Real(counts) * p;
       dormant_power += Real(!counts) * Real(screen_.powers()[n]);
       tile.kept_place[kept] = i;
@@ -256,17 +310,24 @@ class Amp final : public Inference {
     tile.kept = kept;
   }
 
-  /// Adds the kept devices to F X and to G.
-  void accumulate(const Run& run, Index g, Tile<Real>& tile, GroupSums<Real>& sums) {
-    const Rows<Real> signals = tile.rows.top(tile.kept).left(denoiser_->groups()[g].rank);
+  /// Adds the kept devices of the worker's t-th tile to G, and to F X or to the grid's signals.
+  void accumulate(const Run& run, Index g, Index t, Worker& worker) {
+    Tile<Real>& tile = worker.tiles[t];
+    if (tile.kept == 0) return;
+    const auto rows = grid_ ? worker.grid->columns.pick(tile.kept_places(), t * tile_size)
+                            : tile.rows.top(tile.kept);
+    const Rows<Real> signals = rows.left(denoiser_->groups()[g].rank);
     algebra_.mix({.a = denoiser_->kept_means(g, run.mean, tile),
                   .a_weight = tile.kept_probability.data(),
                   .out = signals});
-    context_.pilots.accumulate(algebra_, tile.kept_devices(), signals, sums.signal);
-    denoiser_->tally(g, tile, sums);
+    if (!grid_)
+      context_.pilots.accumulate(algebra_, tile.kept_devices(), signals, worker.sums[g].signal);
+    denoiser_->tally(g, tile, worker.sums[g]);
   }
 
   const Context& context_;
+  Index width_;       ///< Of a sender.
+  Index batch_size_;  ///< The whole senders that fit into a tile, or else one.
   Algebra<Real> algebra_;
   std::unique_ptr<Denoiser<Real>> denoiser_;
   Screen screen_;
@@ -276,6 +337,7 @@ class Amp final : public Inference {
   std::vector<Real> presence_;
   Panel<Real> received_, score_, residual_, previous_, step_;  ///< antennas x T; score_ is O.
   std::vector<MatchedFilter<Real>> filters_;                   ///< O in each group's coordinates.
+  std::optional<Grid<Real>> grid_;
   std::vector<Worker> workers_;
 };
 

@@ -17,7 +17,6 @@ Ep<Real>::Ep(const Context& context, const Prior& prior, LayeredModel<Real>& mod
               context.options.screening && !(prior.channels.network && context.pilots.coherent())),
       distances_(model.layers.count),
       visibility_(prior.groups()),
-      probability_(prior.devices()),
       keep_(prior.devices()) {
   for (const GroupChannels& group : prior.channels.groups) {
     screen_.add_group(group, prior.channels.rank(group));
@@ -76,7 +75,8 @@ template <class Real>
 std::optional<double> Ep<Real>::sweep(const Task& task, Eigen::VectorXd& llr) {
   const Prior& prior = task.prior;
   const ReceiverOptions& options = context_.options;
-  const Index count = std::ssize(selected_), length = context_.pilots.length(),
+  const Layout layout = prior.layout();
+  const Index count = std::ssize(selected_) / layout.choices, length = context_.pilots.length(),
               layers = model_.layers.places;
   const Index usual_blocks =
       (prior.antennas() < tuning::many_antennas ? few_antenna_blocks : 1) *
@@ -92,10 +92,12 @@ std::optional<double> Ep<Real>::sweep(const Task& task, Eigen::VectorXd& llr) {
   for (Index b = 0; b < blocks; ++b) {
     if (b > 0 && task.budget.late()) return {};
     block_.clear();
-    for (Index i = b; i < count; i += blocks) block_.push_back(selected_[i]);
+    for (Index i = b * layout.width(); i < std::ssize(selected_); i += blocks * layout.width()) {
+      for (Id j = 0; j < layout.width(); ++j) block_.push_back(selected_[i] + j);
+    }
     model_.visit(prior, block_, llr);
     for (const Id n : block_) {
-      const double p = probability_[n] = prior.activity.probability(n, llr[n]);
+      const double p = model_.denoiser.belief(n).probability();
       const Moments<double>& moments = model_.denoiser.moments(n);
       const bool awake = screen_.report(screen_.group(prior.channels.group_of[n]), n,
                                         moments.mean_energy(p), moments.power(p), moments.power(p));
@@ -121,8 +123,10 @@ template <class Real>
 template <int Width>
 double Ep<Real>::match_moments(const ChannelPrior& prior, const Link& link, double least_distance) {
   const Id n = link.device;
-  const double m = model_.cavities.value(link), p = probability_[n], width = link.width;
+  const double m = model_.cavities.value(link), width = link.width;
   if (m == 0) return 0;
+  auto [p, weight] = model_.denoiser.belief(n);
+  if (!context_.pilots.grid() && !K("SCALED", 0)) p *= std::exchange(weight, 1);
   const auto &active = model_.denoiser.active(), &sites = model_.sites.values();
   const auto z = model_.cavities.template vector<Width>(link),
              active_mean = active.template vector<Width>(link),
@@ -132,10 +136,18 @@ double Ep<Real>::match_moments(const ChannelPrior& prior, const Link& link, doub
   // with u = 1 - v m. Capping v at its value given activity keeps the site within the gain.
   const Moments<double> per_antenna{.energy = active_mean.square().sum() / width,
                                     .variance = active.value(link)};
-  const double v = std::min(per_antenna.variance, per_antenna.spread(p));
-  const double u = std::max(1 - v * m, 1 / (1 + prior.gain[n] * link.share * m));
+  double v = std::min(per_antenna.variance, per_antenna.spread(p));
+  double u = std::max(1 - v * m, 1 / (1 + prior.gain[n] * link.share * m));
+  model_.sites.add_excess(link, weight * (per_antenna.spread(p) - v));
+  if (weight < 1) {
+    // A choice gets its share of the site that it would have as the only one. Choices that are
+    // nearly the same then add up to that site.
+    const double scale = 1 / (u + weight * v * m);
+    u *= scale;
+    v *= weight * scale;
+    p *= weight * scale;
+  }
   const double old_u = 1 / (1 + sites.value(link) * m), old_v = sites.value(link) * old_u;
-  model_.sites.add_excess(link, per_antenna.spread(p) - v);
   const double distance =
       m * (Real(p) * active_mean - Real(old_v) * z - Real(old_u) * site_mean).square().sum() +
       width * (old_u - u) * (old_u - u);

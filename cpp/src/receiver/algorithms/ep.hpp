@@ -31,9 +31,9 @@ class Ep final : public Inference {
   LayeredModel<Real>& model_;
   Screen screen_;
   std::vector<Id> selected_, block_;
-  Eigen::VectorXd distances_;           ///< Per layer, in a sweep.
-  Eigen::VectorXd visibility_;          ///< Per group.
-  Eigen::VectorXd probability_, keep_;  ///< Per device; the second is its damping.
+  Eigen::VectorXd distances_;   ///< Per layer, in a sweep.
+  Eigen::VectorXd visibility_;  ///< Per group.
+  Eigen::VectorXd keep_;        ///< Per device: its damping.
 };
 
 }  // namespace grantfree::receiver

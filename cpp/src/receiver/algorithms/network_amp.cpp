@@ -171,14 +171,14 @@ class NetworkAmp final : public Inference {
       point.score.prepare();
       for_each_tile(links, [&](LinkList tile) { observe(prior, tile, keep); });
     });
-    denoiser_.collect(prior.channels, cavities_, devices, llr);
+    denoiser_.collect(prior, cavities_, devices, llr);
 
     const Screen::GroupScreen group = screen_.group(0);
     Index links = 0;
     for (const Id n : devices) {
       Device& device = devices_[n];
       const Moments<double>& moments = denoiser_.moments(n);
-      const double p = device.probability = prior.activity.probability(n, llr[n]);
+      const double p = device.probability = denoiser_.belief(n).probability();
       device.presence =
           std::max<Real>(moments.mean_energy(p), Real(screen_.awake(n)) * keep * device.presence);
       screen_.report(group, n, device.presence, moments.power(p), moments.power(p));

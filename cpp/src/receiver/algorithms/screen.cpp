@@ -9,6 +9,7 @@ using namespace tuning::screen;
 Screen::Screen(const Prior& prior, Index pilot_length, bool enabled)
     : antennas_(prior.antennas()),
       length_(pilot_length),
+      width_(prior.layout().width()),
       enabled_(enabled),
       power_(prior.devices()),
       risk_(prior.devices()),
@@ -72,13 +73,21 @@ DeviceList Screen::select(Index g, double visibility) {
   Id* const selected = selected_.data() + group.first;
   size_t count = 0;
   double dormant_power = 0;
-  for (Id n = group.first, end = group.end(); n < end; ++n) {
-    // Without a branch, which could not be predicted.
-    const int visit = int(risk_[n] >= least_power) & int(due_[n] <= clock);
-    selected[count] = n;
-    count += visit;
-    dormant_power += power_[n] * double(!visit);
-  }
+  // Without branches, which could not be predicted.
+  const auto gather = [&](auto width) {
+    for (Id first = group.first, end = group.end(); first < end; first += width) {
+      int visit = 0;
+      double power = 0;
+      for (Id i = 0; i < width; ++i) {
+        visit |= int(risk_[first + i] >= least_power) & int(due_[first + i] <= clock);
+        selected[count + i] = first + i;
+        power += power_[first + i];
+      }
+      count += size_t(visit) * width;
+      dormant_power += power * double(!visit);
+    }
+  };
+  width_ == 1 ? gather(std::integral_constant<Id, 1>()) : gather(width_);
   group.dormant_power = dormant_power;
   run_.visited += Index(count);
   if (run_.visited == power_.size()) run_.drift = 0;

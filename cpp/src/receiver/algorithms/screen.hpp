@@ -46,6 +46,7 @@ class Screen {
   /// few antennas, nobody is screened until it moves on.
   void advance(double step, double precision, bool settled, int patience);
   /// `visibility` is the whitened power of a channel of unit gain: tr C S^-1 for the noise S.
+  /// A sender is selected whole, if any of its columns is due.
   DeviceList select(Index group, double visibility);
 
   /// Takes a visit's whitened |E[s]|^2, E[|s|^2], and a cautious value of that. Says whether the
@@ -70,6 +71,7 @@ class Screen {
   static constexpr float awake_mark = std::numeric_limits<float>::max();
 
   Index antennas_, length_;
+  Id width_;  ///< Of a sender.
   bool enabled_;
   std::vector<GroupScreen> groups_;
   Eigen::VectorXd power_;

@@ -225,6 +225,15 @@ class CorrelatedDenoiser final : public Denoiser<Real> {
         {.a = weighted, .form = Form::adjoint, .b = means, .c = sums.covariance, .add = true});
   }
 
+  void tally_outer(const Rows<Real>& rows, Real sign, GroupSums<Real>& sums) const override {
+    algebra_.multiply({.a = rows,
+                       .form = Form::adjoint,
+                       .b = rows,
+                       .c = sums.covariance,
+                       .scale = sign,
+                       .add = true});
+  }
+
  private:
   Algebra<Real> algebra_;
   Algebra<double> exact_;

@@ -10,7 +10,9 @@ namespace grantfree::receiver {
 template <class Real>
 struct Tile {
   explicit Tile(Index rank)
-      : z(tile_size, rank), rows(tile_size, rank), variances(tile_size, rank) {}
+      : z(tile_size, rank), rows(tile_size, rank), variances(tile_size, rank) {
+    weight.fill(1);
+  }
 
   Moments<Real> moments(Index i) const { return {whitened_energy[i], whitened_variance[i]}; }
   DeviceList kept_places() const { return DeviceList(kept_place).first(kept); }
@@ -20,7 +22,8 @@ struct Tile {
   Panel<Real> z, rows, variances;
   PerTile<Real> gain{}, energy{}, llr{}, whitened_variance{}, whitened_energy{};
   PerTile<Real> probability{}, tempered_llr{},
-      plausibility{};  ///< The last follows from the second.
+      plausibility{};    ///< The last follows from the second.
+  PerTile<Real> weight;  ///< That a column is in use if its sender is active.
   /// The devices that stay in the estimate: their place in the tile, number and probability.
   Index kept = 0;
   PerTile<Id> kept_place{}, kept_device{};
@@ -85,6 +88,8 @@ class Denoiser {
                                 const Tile<Real>& tile) const = 0;
   /// Adds the posterior covariances of the kept devices to `sums`.
   virtual void tally(Index group, Tile<Real>& tile, GroupSums<Real>& sums) = 0;
+  /// Adds `sign` times the outer products of these rows, which are in the coordinates of the sums.
+  virtual void tally_outer(const Rows<Real>& rows, Real sign, GroupSums<Real>& sums) const = 0;
 
  protected:
   std::vector<GroupBasis> groups_;

@@ -86,6 +86,12 @@ class IsotropicDenoiser final : public Denoiser<Real> {
     sums.variance += whitened / groups_[0].visibility;
   }
 
+  void tally_outer(const Rows<Real>& rows, Real sign, GroupSums<Real>& sums) const override {
+    const kernels::Table<Real>& table = algebra_;
+    sums.variance +=
+        sign * table.inner(rows.height * rows.stride, rows.data, rows.data) / antennas_;
+  }
+
  private:
   Algebra<Real> algebra_;
   Index antennas_, length_;

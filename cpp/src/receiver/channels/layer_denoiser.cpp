@@ -15,6 +15,8 @@ LayerDenoiser<Real>::LayerDenoiser(const Context& context, const ChannelPrior& p
       active_(prior.gain.size(), layers),
       evidence_(roster.threads(), std::vector<Evidence>(prior.gain.size())),
       moments_(prior.gain.size()),
+      probability_(prior.gain.size()),
+      weight_(prior.gain.size()),
       transposed_basis_(layers.basis.rows(), layers.basis.rows()),
       tile_(tile_size, layers.basis.rows()) {
   for (size_t g = 0; g < coupled_.size(); ++g) {
@@ -60,20 +62,29 @@ void LayerDenoiser<Real>::denoise_layer(const ChannelPrior& prior, const Cavitie
 }
 
 template <class Real>
-void LayerDenoiser<Real>::collect(const ChannelPrior& prior, const Cavities& cavities,
-                                  DeviceList devices, Eigen::VectorXd& llr) {
+void LayerDenoiser<Real>::collect(const Prior& prior, const Cavities& cavities, DeviceList devices,
+                                  Eigen::VectorXd& llr) {
   for (const Id n : devices) {
-    llr[n] = 0;
+    double own = 0, surplus = 0;
     moments_[n] = {};
     for (std::vector<Evidence>& sums : evidence_) {
       const Evidence sum = std::exchange(sums[n], {});
-      llr[n] += sum.llr;
+      own += sum.llr;
+      surplus += sum.surplus;
       moments_[n].variance += sum.moments.variance;
       moments_[n].energy += sum.moments.energy;
     }
-    if (auto& denoiser = coupled_[prior.group_of[n]]) {
-      llr[n] = denoise_coupled(*denoiser, prior.gain[n], cavities, n);
+    if (auto& denoiser = coupled_[prior.channels.group_of[n]]) {
+      own = denoise_coupled(*denoiser, prior.channels.gain[n], cavities, n);
     }
+    llr[n] = own + surplus;
+  }
+  prior.activity.pool(devices, llr);
+  const Id width = prior.layout().width();
+  for (size_t i = 0; i < devices.size(); i += width) {
+    const Id n = devices[i];
+    const double ratio = prior.activity.sender_llr(&llr[n], &weight_[n]);
+    std::fill_n(&probability_[n], width, prior.activity.probability(n, ratio));
   }
 }
 

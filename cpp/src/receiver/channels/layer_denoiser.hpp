@@ -61,13 +61,23 @@ class LayerDenoiser {
 
   /// Denoises some links of one layer, on the roster's thread for it.
   void denoise_layer(const ChannelPrior& prior, const Cavities& cavities, LinkList tile);
-  /// Ends a visit: writes the devices' ratios and moments, from all their layers.
-  void collect(const ChannelPrior& prior, const Cavities& cavities, DeviceList devices,
+  /// Adds to the ratio of a link's device, on the same thread.
+  void add_llr(const Link& link, double llr) {
+    evidence_[roster_.thread_of(link.layer)][link.device].surplus += llr;
+  }
+  /// Ends a visit to whole senders: writes their ratios, moments and beliefs, from all layers.
+  void collect(const Prior& prior, const Cavities& cavities, DeviceList devices,
                Eigen::VectorXd& llr);
 
   /// The posteriors given activity, by their variances and means.
   const LayeredGaussians<Real>& active() const { return active_; }
   const Moments<double>& moments(Id device) const { return moments_[device]; }
+  struct Belief {
+    double active;  ///< That the column's sender is.
+    double weight;  ///< That the column is then in use.
+    double probability() const { return active * weight; }
+  };
+  Belief belief(Id device) const { return {probability_[device], weight_[device]}; }
   /// See Posterior::variance.
   double variance(const ChannelPrior& prior, const Cavities& cavities, Id device) const;
 
@@ -79,7 +89,7 @@ class LayerDenoiser {
  private:
   /// What a thread's layers have shown of a device during a visit.
   struct Evidence {
-    double llr = 0;
+    double llr = 0, surplus = 0;
     Moments<double> moments{};
   };
 
@@ -99,6 +109,7 @@ class LayerDenoiser {
   LayeredGaussians<Real> active_;
   std::vector<std::vector<Evidence>> evidence_;  ///< Per thread and device.
   std::vector<Moments<double>> moments_;
+  Eigen::VectorXd probability_, weight_;
   Panel<Real> transposed_basis_, tile_;
   std::vector<Id> visited_;
 };

@@ -27,7 +27,7 @@ bool equal(const Array& one, const Array& other) {
          (one.rows() == other.rows() && one.cols() == other.cols() && one == other);
 }
 
-/// Calls action(device, its group, its gain at every point).
+/// Calls action(device, its group's typical activity, its gain at every point).
 template <class Action>
 void for_devices(const Model& model, const Pilots& pilots, Action action) {
   Eigen::ArrayXd precision(model.access_points().size()), gains(precision.size());
@@ -35,10 +35,12 @@ void for_devices(const Model& model, const Pilots& pilots, Action action) {
     precision[l++] = 1 / point.noise_variance;
   }
   for (Id n = 0; const Group& group : model.groups()) {
-    for (Index i = 0; i < group.devices; ++i, ++n) {
+    const double activity = typical_activity(group.activity) / double(model.choices());
+    for (Index column = 0; column < group.devices * model.columns(); ++column, ++n) {
+      const Index i = column / model.columns();
       gains = group.gain_of(i) * precision * (pilots.norm(n) * pilots.norm(n));
       if (group.link_gain->size() > 0) gains *= group.link_gain->row(i).transpose().array();
-      action(n, group, gains);
+      action(n, activity, gains);
     }
   }
 }
@@ -46,7 +48,7 @@ void for_devices(const Model& model, const Pilots& pilots, Action action) {
 }  // namespace
 
 Network::Network(const Model& model, const Pilots& pilots, bool prune)
-    : gain(model.devices()), unheard(model.devices()), model_(model) {
+    : gain(pilots.devices()), unheard(pilots.devices()), model_(model) {
   const Index count = std::ssize(model.access_points());
   Eigen::ArrayXd antennas(count), weights(count);
   for (Index l = 0; l < count; ++l) {
@@ -60,13 +62,13 @@ Network::Network(const Model& model, const Pilots& pilots, bool prune)
 
   const Eigen::ArrayXd noise = least_noise(pilots);
   Eigen::ArrayXd strongest = Eigen::ArrayXd::Zero(count), load = strongest;
-  for_devices(model_, pilots, [&](Id n, const Group& group, const Eigen::ArrayXd& gains) {
-    require(gains.maxCoeff() <= limits::snr, "the gain of device ", n,
+  for_devices(model_, pilots, [&](Id n, double activity, const Eigen::ArrayXd& gains) {
+    require(gains.maxCoeff() <= limits::snr, "the gain of device ", n / model.columns(),
             " times the energy of its pilot is ", gains.maxCoeff(),
             " times noise_variance; the limit is ", limits::snr);
     const double least = prune ? least_kept(gains / noise, antennas) : 0;
     strongest = strongest.max(gains);
-    load += typical_activity(group.activity) / double(pilots.length()) * gains;
+    load += activity / double(pilots.length()) * gains;
     gain[n] = (weights * gains).sum();
     unheard[n] = 0;
     Id place = 0, column = 0;
@@ -107,8 +109,8 @@ Eigen::ArrayXd Network::least_noise(const Pilots& pilots) const {
   Eigen::ArrayXd noise = Eigen::ArrayXd::Ones(std::ssize(points)), errors(noise.size());
   for (int round = 0; round < most_rounds; ++round) {
     errors.setZero();
-    for_devices(model_, pilots, [&](Id, const Group& group, const Eigen::ArrayXd& gains) {
-      errors += typical_activity(group.activity) * gains / (gains + noise);
+    for_devices(model_, pilots, [&](Id, double activity, const Eigen::ArrayXd& gains) {
+      errors += activity * gains / (gains + noise);
     });
     const Eigen::ArrayXd last = noise;
     noise = 1 + last * errors / double(pilots.length());
@@ -123,13 +125,13 @@ bool Network::serves(const Model& model) const {
            typical_activity(one.activity) == typical_activity(other.activity) &&
            equal(*one.link_gain, *other.link_gain);
   };
-  return model.access_points() == model_.access_points() &&
+  return model.access_points() == model_.access_points() && model.paths() == model_.paths() &&
          std::ranges::equal(model.groups(), model_.groups(), same);
 }
 
 Eigen::VectorXd Network::background(const Pilots& pilots, const Eigen::VectorXd& activity) const {
   Eigen::ArrayXd total = Eigen::ArrayXd::Zero(std::ssize(points));
-  for_devices(model_, pilots, [&](Id n, const Group&, Eigen::ArrayXd& gains) {
+  for_devices(model_, pilots, [&](Id n, double, Eigen::ArrayXd& gains) {
     for (const Link& link : links(n)) gains[link.layer] = 0;
     total += activity[n] * gains;
   });

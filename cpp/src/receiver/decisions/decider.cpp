@@ -4,32 +4,59 @@
 #include <numbers>
 
 #include "numerics/gamma_sum.hpp"
+#include "receiver/pilots/choices.hpp"
 
 namespace grantfree::receiver {
+namespace {
 
-FalseAlarmTest::FalseAlarmTest(double rate, const ChannelPrior& prior, DeviceSpan group)
+/// How many independent choices would give as many false alarms as those of the group's first
+/// sender. Each choice adds the chance that it passes the threshold while the earlier one that is
+/// most like it does not. Rice's formula gives that for close ones, and it tends to 1 for far ones.
+double independent_choices(double rate, const Pilots& pilots, const ChannelPrior& prior,
+                           DeviceSpan group) {
+  const Layout layout = pilots.layout();
+  if (layout.choices == 1) return 1;
+  const Eigen::ArrayXd snr = prior.gain.segment(group.first, layout.width());
+  const Eigen::VectorXd correlations = choice_correlations(pilots, group.first, snr / (1 + snr));
+  const std::array weight{1.0}, modes{double(prior.antennas)};
+  const double level = upper_quantile({weight, modes}, rate / layout.choices);
+  const LogLaw law = log_law({weight, modes}, level);
+  const double steepness = std::exp(law.pdf - law.sf) * std::sqrt(level / 2);
+  double total = 0;
+  for (const double r : correlations) total += std::erf(steepness * std::sqrt((1 - r) / (1 + r)));
+  return 1 + total * (layout.choices - 1) / double(correlations.size());
+}
+
+}  // namespace
+
+FalseAlarmTest::FalseAlarmTest(double rate, const Pilots& pilots, const ChannelPrior& prior,
+                               DeviceSpan group)
     : network_(prior.network),
       rate_(rate),
+      choice_rate_(
+          -std::expm1(std::log1p(-rate) / independent_choices(rate, pilots, prior, group))),
       width_(double(prior.antennas) / prior.layers()),
-      quantile_(upper_quantile({std::array{1.0}, std::array{width_}}, rate)) {
-  weights_.reserve(prior.places());
-  widths_.reserve(prior.places());
+      quantile_(upper_quantile({std::array{1.0}, std::array{width_}}, choice_rate_)) {
+  weights_.reserve(prior.places() * pilots.layout().paths);
+  widths_.reserve(prior.places() * pilots.layout().paths);
   declared_.reserve(group.count);
 }
 
-FalseAlarmTest::Statistic FalseAlarmTest::statistic(const Posterior& posterior, Id device) {
-  Statistic found{.value = posterior.tested_llr[device]};
+FalseAlarmTest::Statistic FalseAlarmTest::statistic(const Posterior& posterior, Id first) {
+  Statistic found{.value = posterior.tested_llr[first]};
   weights_.clear();
   widths_.clear();
-  for (Index place = 0; place < posterior.snr.cols(); ++place) {
-    const double snr = posterior.snr(device, place);
-    if (snr <= 0) continue;
-    const double weight = weights_.emplace_back(snr / (1 + snr));
-    const double width =
-        widths_.emplace_back(network_ ? network_->links(device)[place].width : width_);
-    found.value += width * std::log1p(snr);
-    found.mean += width * weight;
-    found.variance += width * weight * weight;
+  for (Id device = first; device < first + posterior.layout.paths; ++device) {
+    for (Index place = 0; place < posterior.snr.cols(); ++place) {
+      const double snr = posterior.snr(device, place);
+      if (snr <= 0) continue;
+      const double weight = weights_.emplace_back(snr / (1 + snr));
+      const double width =
+          widths_.emplace_back(network_ ? network_->links(device)[place].width : width_);
+      found.value += width * std::log1p(snr);
+      found.mean += width * weight;
+      found.variance += width * weight * weight;
+    }
   }
   return found;
 }
@@ -37,12 +64,12 @@ FalseAlarmTest::Statistic FalseAlarmTest::statistic(const Posterior& posterior, 
 FalseAlarmTest::Departure FalseAlarmTest::measure(const Posterior& posterior, DeviceSpan group) {
   // Moments of the standardised statistics, with each device weighted by its chance of silence.
   double count = 1, sum = 0, squares = 1;
-  for (Id n = group.first; n < group.end(); ++n) {
+  for (Id n = group.first; n < group.end(); n += posterior.layout.width()) {
     const Statistic found = statistic(posterior, n);
     if (!(found.variance > 0)) continue;
     const double score = std::min((found.value - found.mean) / std::sqrt(found.variance),
                                   tuning::false_alarm::largest_score);
-    const double silent = 1 - posterior.probability[n];
+    const double silent = 1 - posterior.layout.active(posterior.probability, n);
     count += silent;
     sum += silent * score;
     squares += silent * score * score;
@@ -56,9 +83,11 @@ void FalseAlarmTest::decide(const Posterior& posterior, DeviceSpan group, bool* 
   const bool converged = posterior.outcome.status == Status::converged;
   const bool sound = posterior.snr.cols() == 1 && converged;
   const auto [shift, spread] = sound ? Departure{} : measure(posterior, group);
-  for (Id n = group.first; n < group.end(); ++n) {
-    const auto [value, expected, variance] = statistic(posterior, n);
-    active[n] =
+  const Layout layout = posterior.layout;
+  for (Id n = group.first; n < group.end(); n += layout.width()) {
+    const auto [value, expected, variance] =
+        statistic(posterior, layout.best(posterior.tested_llr, n));
+    active[n / layout.width()] =
         variance > 0 &&
         exceeds(expected + (value - expected - shift * std::sqrt(variance)) / spread, expected);
   }
@@ -72,9 +101,12 @@ void FalseAlarmTest::decide(const Posterior& posterior, DeviceSpan group, bool* 
 void FalseAlarmTest::ration(const Posterior& posterior, DeviceSpan group, bool* active) {
   declared_.clear();
   double allowed = 0;
-  for (Id n = group.first; n < group.end(); ++n) {
-    allowed += rate_ * (1 - posterior.probability[n]);
-    if (active[n]) declared_.emplace_back(1 - posterior.probability[n], n);
+  const Layout layout = posterior.layout;
+  const DeviceSpan senders = layout.senders(group);
+  for (Id n = senders.first; n < senders.end(); ++n) {
+    const double silent = 1 - layout.active(posterior.probability, n * layout.width());
+    allowed += rate_ * silent;
+    if (active[n]) declared_.emplace_back(silent, n);
   }
   std::ranges::sort(declared_);
   for (const auto& [silent, n] : declared_) {
@@ -86,34 +118,37 @@ void FalseAlarmTest::ration(const Posterior& posterior, DeviceSpan group, bool* 
 bool FalseAlarmTest::exceeds(double value, double mean) const {
   if (weights_.size() == 1 && widths_[0] == width_) return value > quantile_ * weights_[0];
   // Any such sum exceeds its mean with a probability of at least 1/e, which settles half the cases.
-  if (value <= mean && rate_ < 1 / std::numbers::e) return false;
-  return log_law({weights_, widths_}, value).sf < std::log(rate_);
+  if (value <= mean && choice_rate_ < 1 / std::numbers::e) return false;
+  return log_law({weights_, widths_}, value).sf < std::log(choice_rate_);
 }
 
-Decider::Decider(const ReceiverOptions& options, const Prior& prior, Index first_group) {
+Decider::Decider(const Context& context, const Prior& prior, Index first_group) {
+  const ReceiverOptions& options = context.options;
   for (Index g = first_group; g < first_group + std::ssize(prior.activity.groups()); ++g) {
     const auto own = [&](const std::vector<double>& values) {
       return values[values.size() == 1 ? 0 : g];
     };
     if (!options.threshold.empty()) thresholds_.push_back(own(options.threshold));
     if (!options.false_alarm.empty()) {
-      tests_.emplace_back(own(options.false_alarm), prior.channels,
+      tests_.emplace_back(own(options.false_alarm), context.pilots, prior.channels,
                           prior.activity.groups()[g - first_group]);
     }
   }
 }
 
-void Decider::decide(const Posterior& posterior, const ActivityPrior& prior, bool* active) {
+void Decider::decide(const Posterior& posterior, const ActivityPrior& prior, const double* llr,
+                     bool* active) {
   for (size_t g = 0; g < prior.groups().size(); ++g) {
-    const DeviceSpan group = prior.groups()[g];
+    const DeviceSpan group = prior.groups()[g], senders = prior.layout().senders(group);
     if (tests_.empty()) {
-      for (Id n = group.first; n < group.end(); ++n) {
-        active[n] = posterior.llr[n] > (thresholds_.empty() ? -prior.log_odds(n) : thresholds_[g]);
+      const Id width = prior.layout().width();
+      for (Id n = senders.first; n < senders.end(); ++n) {
+        active[n] = llr[n] > (thresholds_.empty() ? -prior.log_odds(n * width) : thresholds_[g]);
       }
     } else if (posterior.has_channels()) {
       tests_[g].decide(posterior, group, active);
     } else {
-      std::fill_n(active + group.first, group.count, false);
+      std::fill_n(active + senders.first, senders.count, false);
     }
   }
 }

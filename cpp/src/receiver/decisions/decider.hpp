@@ -7,22 +7,27 @@ namespace grantfree::receiver {
 /// Tests devices at a target false-alarm rate. For a silent device with the mode SNRs lambda,
 /// llr + sum log(1 + lambda) is a sum of exponentials weighted lambda / (1 + lambda).
 ///
+/// A sender with several choices is tested by its best, at the rate over the number of independent
+/// choices that they amount to.
+///
 /// A run that has not converged, or that has layers, may underrate its noise. Then the statistics
 /// of the many silent devices are larger or spread wider than that law. The test measures by how
 /// much, and takes it out.
 class FalseAlarmTest {
  public:
-  FalseAlarmTest(double rate, const ChannelPrior& prior, DeviceSpan group);
+  FalseAlarmTest(double rate, const Pilots& pilots, const ChannelPrior& prior, DeviceSpan group);
 
+  /// `active` has an entry for each sender.
   void decide(const Posterior& posterior, DeviceSpan group, bool* active);
 
  private:
-  /// A device's statistic, and its mean and variance under silence.
+  /// A choice's statistic, and its mean and variance under silence.
   struct Statistic {
     double value = 0, mean = 0, variance = 0;
   };
-  /// Also lists the weights, and the antennas that have each.
-  Statistic statistic(const Posterior& posterior, Id device);
+  /// For the choice whose columns begin at `first`. Also lists the weights, and the antennas that
+  /// have each.
+  Statistic statistic(const Posterior& posterior, Id first);
   /// How far the standardised statistics of silent devices are above, and wider than, their law.
   struct Departure {
     double shift = 0, spread = 1;
@@ -35,7 +40,7 @@ class FalseAlarmTest {
   void ration(const Posterior& posterior, DeviceSpan group, bool* active);
 
   std::shared_ptr<const Network> network_;
-  double rate_, width_;
+  double rate_, choice_rate_, width_;
   double quantile_;  ///< For one layer of unit weight and that width.
   std::vector<double> weights_, widths_;
   std::vector<std::pair<double, Id>> declared_;  ///< With their probabilities of silence.
@@ -45,9 +50,11 @@ class FalseAlarmTest {
 class Decider {
  public:
   /// The prior's groups are those of the options from `first_group`.
-  Decider(const ReceiverOptions& options, const Prior& prior, Index first_group);
+  Decider(const Context& context, const Prior& prior, Index first_group);
 
-  void decide(const Posterior& posterior, const ActivityPrior& prior, bool* active);
+  /// The arrays have an entry for each sender.
+  void decide(const Posterior& posterior, const ActivityPrior& prior, const double* llr,
+              bool* active);
 
  private:
   // Each has an entry per group, or none.

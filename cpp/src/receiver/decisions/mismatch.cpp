@@ -26,11 +26,10 @@ bool contradicts_activity(const Posterior& posterior, const Prior& prior) {
            relative_entropy(seen, expected, count) > surprise;
   };
   for (const auto& group : prior.activity.groups()) {
-    if (departs(group.of(posterior.probability).sum(), group.activity * group.count, group.count)) {
-      return true;
-    }
+    const double count = prior.layout().senders(group).count;
+    if (departs(posterior.active(group), group.activity * count, count)) return true;
   }
-  return departs(posterior.probabilities().sum(), prior.activity.expected(), prior.devices());
+  return departs(posterior.active(), prior.activity.expected(), prior.senders());
 }
 
 bool contradicts_links(const Posterior& posterior, const ChannelPrior& prior) {
@@ -68,10 +67,10 @@ bool contradicts_levels(const Posterior& posterior, const Prior& prior) {
 
 bool suggests_more_noise(const Posterior& posterior, const Prior& prior) {
   const double ratio = posterior.outcome.residual_ratio(), expected = prior.activity.expected();
-  const double seen = std::max(posterior.probabilities().sum(), expected);
+  const double seen = std::max(posterior.active(), expected);
   return prior.noise_is_stated && ratio > noise_factor &&
          posterior.outcome.freedom() * (ratio - 1 - std::log(ratio)) +
-                 relative_entropy(seen, expected, prior.devices()) >
+                 relative_entropy(seen, expected, prior.senders()) >
              suspicion;
 }
 

@@ -17,15 +17,17 @@ Review::Review(const Context& context, const Prior& prior, const Layers& layers,
   const Algorithm algorithm = context.options.algorithm;
   // In a network, devices with similar pilots differ in where they are heard.
   if (!plan.affords_exact || layers.network) return;
+  if (layers.loss > 0 && algorithm != Algorithm::amp) {
+    linear_mmse_ = std::make_unique<LinearMmse>(context, prior.channels);
+  }
+  // The rest moves one column at a time.
+  if (!prior.layout().plain()) return;
   if (algorithm == Algorithm::automatic || algorithm == Algorithm::covariance_ml ||
       context.pilots.length() <= tuning::short_pilots) {
     rivals_ = std::make_unique<Rivals>(context, prior, layers);
   }
   if (algorithm == Algorithm::automatic && Sampler::suits(context, prior)) {
     sampler_ = std::make_unique<Sampler>(context, prior);
-  }
-  if (layers.loss > 0 && algorithm != Algorithm::amp) {
-    linear_mmse_ = std::make_unique<LinearMmse>(context, prior.channels);
   }
 }
 
@@ -51,7 +53,7 @@ void Review::apply(const Slot& slot, const Prior& prior, const Budget& budget, P
     }
     if (refines) refine_channels(slot, prior, result);
   }
-  twins_.equalize(prior, result);
+  twins_.equalize(context_, prior, result);
 }
 
 bool Review::too_contested(const Rivals::Contested& contested, const Posterior& posterior) const {
@@ -117,7 +119,7 @@ void Review::refine_channels(const Slot& slot, const Prior& prior, Posterior& re
     return;
   }
   for (Index row = 0; const Id n : linear_mmse_->devices()) {
-    if (result.probability[n] > 0.5) {
+    if (result.layout.active(result.probability, result.layout.first(n)) > 0.5) {
       result.set_channel(n, linear_mmse_->estimates()[row], 1 / result.probability[n]);
     }
     ++row;

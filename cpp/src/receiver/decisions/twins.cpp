@@ -2,11 +2,35 @@
 
 #include <cmath>
 #include <limits>
+#include <map>
 #include <tuple>
 
 namespace grantfree::receiver {
 
 using Twin = Likeness::Twin;
+
+namespace {
+
+/// The twins whose senders have twins for all their columns. Two of them have the same `first` if
+/// they are the same column of senders that agree in all.
+std::vector<Twin> whole_twins(const Pilots& pilots) {
+  const Layout layout = pilots.layout();
+  const std::vector<Twin> all = pilots.twins();
+  std::vector<Twin> whole;
+  std::map<std::vector<Id>, Id> senders;
+  const auto sender_of = [&](const Twin& twin) { return layout.first(twin.device); };
+  for_each_run(std::span(all), sender_of, [&](std::span<const Twin> own) {
+    if (std::ssize(own) < layout.width()) return;
+    std::vector<Id> firsts(own.size());
+    std::ranges::transform(own, firsts.begin(), &Twin::first);
+    for (Id first = senders.emplace(firsts, own[0].device).first->second; const Twin& twin : own) {
+      whole.push_back({twin.device, first++, twin.phase});
+    }
+  });
+  return whole;
+}
+
+}  // namespace
 
 Twins::Twins(const Pilots& pilots, const Prior& prior) : channel_(prior.channels.columns()) {
   const auto& channels = prior.channels;
@@ -31,7 +55,7 @@ Twins::Twins(const Pilots& pilots, const Prior& prior) : channel_(prior.channels
            channels.gain[b.device] <=
                channels.gain[a.device] * (1 + tuning::likeness::twin_distance);
   };
-  std::vector<Twin> twins = pilots.twins();
+  std::vector<Twin> twins = whole_twins(pilots);
   std::ranges::sort(twins, {}, [&](const Twin& twin) {
     return std::pair(kind(twin), channels.gain[twin.device]);
   });
@@ -42,20 +66,26 @@ Twins::Twins(const Pilots& pilots, const Prior& prior) : channel_(prior.channels
   std::erase_if(sets_, [&](const auto& set) {
     return set.size() == 1 || std::isinf(prior.activity.log_odds(set[0].device));
   });
+  if (!sets_.empty()) silent_.resize(prior.devices());
 }
 
-void Twins::equalize(const Prior& prior, Posterior& posterior) {
-  if (!posterior.has_channels()) return;
+void Twins::equalize(const Context& context, const Prior& prior, Posterior& posterior) {
+  if (!posterior.has_channels() || sets_.empty()) return;
+  const Id width = prior.layout().width();
+  for (Id n = 0; n < prior.devices(); n += width) {
+    const double llr = prior.activity.sender_llr(&posterior.llr[n]);
+    silent_.segment(n, width).setConstant(-log_sum(0, llr + prior.activity.log_odds(n)));
+  }
   for (const auto& set : sets_) {
     // The logs of the summed probabilities of activity and of silence.
     const double log_odds = prior.activity.log_odds(set[0].device);
     double active = -std::numeric_limits<double>::infinity(), silent = active;
     const auto log_active = [&](const Twin& twin) {
-      return -log_sum(0, -posterior.llr[twin.device] - log_odds);
+      return silent_[twin.device] + (posterior.llr[twin.device] + log_odds);
     };
     for (const Twin& twin : set) {
       active = log_sum(active, log_active(twin));
-      silent = log_sum(silent, -log_sum(0, posterior.llr[twin.device] + log_odds));
+      silent = log_sum(silent, silent_[twin.device]);
     }
     // The mean and the variance of the mixture of their channels.
     double variance = 0;
@@ -75,12 +105,11 @@ void Twins::equalize(const Prior& prior, Posterior& posterior) {
     std::visit(mix, posterior.channels);
     for (const Twin& twin : set) {
       posterior.llr[twin.device] = active - silent - log_odds;
-      posterior.probability[twin.device] =
-          prior.activity.probability(twin.device, active - silent - log_odds);
       posterior.set_channel(twin.device, channel_.data(), std::conj(twin.phase));
       posterior.variance[twin.device] = variance;
     }
   }
+  prior.activity.probabilities(context.algebra<double>(), posterior.llr, posterior.probability);
 }
 
 }  // namespace grantfree::receiver

@@ -42,11 +42,8 @@ void LayeredModel<Real>::start(const Slot& slot, const Prior& prior, const Eigen
 
 template <class Real>
 void LayeredModel<Real>::visit(const Prior& prior, DeviceList devices, Eigen::VectorXd& llr) {
-  sites.visit(prior.channels, devices, [&](LinkList tile) {
-    sites.observe(tile, cavities);
-    denoiser.denoise_layer(prior.channels, cavities, tile);
-  });
-  denoiser.collect(prior.channels, cavities, devices, llr);
+  sites.visit(prior.channels, devices, cavities, denoiser);
+  denoiser.collect(prior, cavities, devices, llr);
 }
 
 template <class Real>

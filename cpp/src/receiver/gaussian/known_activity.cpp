@@ -19,7 +19,7 @@ Matrix<Complex> at_one_point(const Context& context, const Model& model, const S
                     tuning::bound::iterations)) {
     throw std::runtime_error("the known-activity estimate did not converge");
   }
-  Matrix<Complex> estimate = Matrix<Complex>::Zero(model.devices(), model.antennas());
+  Matrix<Complex> estimate = Matrix<Complex>::Zero(active.size(), model.antennas());
   for (Index row = 0; const Id n : solver.devices()) {
     estimate.row(n) = std::sqrt(model.noise_variance()) / context.pilots.norm(n) *
                       solver.estimates().matrix().row(row++);
@@ -32,17 +32,18 @@ Matrix<Complex> at_each_point(const Context& context, const Model& model, const 
                               const Vector<bool>& active) {
   const Pilots& pilots = context.pilots;
   const Algebra<double> algebra = context.algebra<double>();
-  std::vector<Id> senders;
+  std::vector<Id> present;
   for (Id n = 0; n < active.size(); ++n) {
-    if (active[n]) senders.push_back(n);
+    if (active[n]) present.push_back(n);
   }
-  Matrix<Complex> estimate = Matrix<Complex>::Zero(model.devices(), model.antennas());
-  Eigen::VectorXd gain(model.devices());
+  Matrix<Complex> estimate = Matrix<Complex>::Zero(active.size(), model.antennas());
+  Eigen::VectorXd gain(active.size());
   for (Index l = 0; const auto& [antennas, noise] : model.access_points()) {
     for (Id n = 0; const Group& group : model.groups()) {
-      for (Index i = 0; i < group.devices; ++i, ++n) {
+      for (Index i = 0; i < group.devices * model.columns(); ++i, ++n) {
         if (!active[n]) continue;
-        gain[n] = group.gain_of(i, l) / model.noise_variance() * std::pow(pilots.norm(n), 2);
+        gain[n] = group.gain_of(i / model.columns(), l) / model.noise_variance() *
+                  std::pow(pilots.norm(n), 2);
       }
     }
     const Index first = model.first_antenna(l++), width = antennas;
@@ -54,11 +55,11 @@ Matrix<Complex> at_each_point(const Context& context, const Model& model, const 
                  slot.resolvable(
                      noise / model.noise_variance(),
                      tuning::gaussian::rounding_margin * std::numeric_limits<double>::epsilon()));
-    for_each_tile(senders, [&](DeviceList tile) {
+    for_each_tile(present, [&](DeviceList tile) {
       std::ranges::transform(tile, values.begin(), [&](Id n) { return gain[n]; });
       system.add(pilots.gather(tile, work.pilots).height, values.data());
     });
-    for_each_tile(senders, [&](DeviceList tile) {
+    for_each_tile(present, [&](DeviceList tile) {
       const Index count = pilots.gather(tile, work.pilots).height;
       system.observe(count, values.data(), outputs.top(count));
       for (Index i = 0; const Id n : tile) {
@@ -73,8 +74,23 @@ Matrix<Complex> at_each_point(const Context& context, const Model& model, const 
 }  // namespace
 
 Matrix<Complex> estimate_known(const Context& context, const Model& model, const Slot& slot,
-                               const Vector<bool>& active) {
-  return (model.distributed() ? at_each_point : at_one_point)(context, model, slot, active);
+                               const Vector<bool>& active, const Vector<Index>& choice) {
+  const Pilots& pilots = context.pilots;
+  const Index paths = pilots.layout().paths;
+  Vector<bool> used = Vector<bool>::Zero(pilots.devices());
+  for (Index n = 0; n < active.size(); ++n) {
+    if (active[n])
+      used.segment(n * model.columns() + (choice.size() > 0 ? choice[n] * paths : 0), paths)
+          .setOnes();
+  }
+  Matrix<Complex> estimate =
+      (model.distributed() ? at_each_point : at_one_point)(context, model, slot, used);
+  for (Id n = 0; pilots.paths() && n < used.size(); n += Id(paths)) {
+    if (used[n])
+      estimate.middleRows(n, paths) =
+          pilots.mixing(n).lazyProduct(estimate.middleRows(n, paths)).eval();
+  }
+  return estimate;
 }
 
 }  // namespace grantfree::receiver

@@ -71,12 +71,16 @@ class LayerSystem {
 
   /// Writes f^H K^-1 f and the row f^H K^-1 E for each pilot f of the tile.
   void observe(Index count, Real* precision, const Rows<Real>& output) {
+    observe(work_.pilots.top(count), work_.rows.top(count), precision, output);
+  }
+  /// The same for any pilots. The Gram matrix of the `whitened` rows is F^H K^-1 F.
+  void observe(const Rows<Real>& pilots, const Rows<Real>& whitened, Real* precision,
+               const Rows<Real>& output) {
     refresh();
-    const Rows<Real> whitened = work_.rows.top(count);
-    whiten(work_.pilots.top(count), whitened);
+    whiten(pilots, whitened);
     algebra_.mix({.a = whitened, .energy = precision});
     filter_.apply(whitened, output);
-    work_.multiplications += count * tuning::work::site(length_, width_);
+    work_.multiplications += pilots.height * tuning::work::site(length_, width_);
   }
 
   /// Writes K^-1 f for each pilot f of the tile.

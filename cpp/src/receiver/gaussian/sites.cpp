@@ -17,7 +17,8 @@ Sites<Real>::Sites(const Context& context, Index devices, const Layers& layers)
       adjoint_basis_(layers.basis.rows(), layers.basis.rows()),
       rotated_(layers.basis.rows(), pilots_.length()) {
   for (Index i = 0; i < roster.threads(); ++i) {
-    workers_.emplace_back(pilots_.length(), layers.width);
+    Worker& own = workers_.emplace_back(pilots_.length(), layers.width);
+    if (!pilots_.layout().plain()) own.siblings.emplace(algebra_, pilots_, layers.width);
   }
   for (Index l = 0; l < layers.count; ++l) {
     systems_.emplace_back(algebra_, worker(l).work, layers.width_of(l));
@@ -61,6 +62,51 @@ template <class Real>
 void Sites<Real>::gather(LinkList tile) {
   const Panel<Real>& rows = worker(tile[0].layer).work.pilots;
   for (Index i = 0; const Link& link : tile) pilots_.copy(link.device, rows[i++]);
+}
+
+template <class Real>
+void Sites<Real>::visit(const ChannelPrior& prior, DeviceList devices,
+                        LayeredGaussians<Real>& cavities, LayerDenoiser<Real>& denoiser) {
+  roster.visit(prior, devices, noise_, [&](Index, LinkList links) {
+    const auto denoise = [&](LinkList tile) { denoiser.denoise_layer(prior, cavities, tile); };
+    const bool plain = pilots_.layout().plain();
+    for_each_tile(links, [&](LinkList tile) {
+      observe(tile, cavities);
+      if (plain) denoise(tile);
+    });
+    if (plain || links.empty()) return;
+    join(prior, links, cavities, denoiser);
+    for_each_tile(links, denoise);
+  });
+}
+
+template <class Real>
+void Sites<Real>::join(const ChannelPrior& prior, LinkList links, LayeredGaussians<Real>& cavities,
+                       LayerDenoiser<Real>& denoiser) {
+  const Layout layout = pilots_.layout();
+  LayerSystem<Real>& system = systems_[links[0].layer];
+  Siblings<Real>& siblings = *worker(links[0].layer).siblings;
+  const auto length = double(pilots_.length());
+  const double noise = length * links[0].width / system.precision_trace();
+  // Interference makes even orthogonal columns overlap, as if by chance in the symbols left free.
+  const double overlap =
+      std::max(pilots_.grid() ? pilots_.kinship() : 0, noise / (noise_ * length));
+  const auto sender_of = [&](const Link& link) { return link.device / layout.width(); };
+  const auto choice_of = [&](const Link& link) { return link.device / layout.paths; };
+  for_each_run(links, sender_of, [&](LinkList own) {
+    double taken = 0;
+    for (const Link& link : own) {
+      const double snr = sites_.value(link) * cavities.value(link);
+      taken += snr / (1 + snr);
+    }
+    if (taken * overlap < K("COUP", tuning::signature::least_coupling)) return;
+    siblings.observe(own, system, sites_, tuning::signature::least_site * noise, cavities);
+    for_each_run(own, choice_of, [&](LinkList paths) {
+      if (paths.size() == 1) return;
+      denoiser.add_llr(paths[0],
+                       siblings.join_paths(paths, paths.data() - own.data(), prior, cavities));
+    });
+  });
 }
 
 template <class Real>

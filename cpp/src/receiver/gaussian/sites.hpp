@@ -1,7 +1,6 @@
 #pragma once
 
-#include "receiver/channels/layer_denoiser.hpp"
-#include "receiver/gaussian/layer_system.hpp"
+#include "receiver/gaussian/siblings.hpp"
 #include "receiver/slot.hpp"
 
 namespace grantfree::receiver {
@@ -17,14 +16,9 @@ class Sites {
   /// Gives every device a site of zero mean, with its covariance's shape and the power `power[n]`.
   void start(const Slot& slot, const Prior& prior, const Eigen::VectorXd& power);
 
-  /// Calls action(tile) on the links of `devices` that are not negligible, a layer at a time.
-  template <class Action>
-  void visit(const ChannelPrior& prior, DeviceList devices, Action action) {
-    roster.visit(prior, devices, noise_,
-                 [&](Index, LinkList links) { for_each_tile(links, action); });
-  }
-  /// Writes the cavities of a tile.
-  void observe(LinkList tile, LayeredGaussians<Real>& cavities);
+  /// Finds the cavities of the links of whole senders that are not negligible, and denoises them.
+  void visit(const ChannelPrior& prior, DeviceList devices, LayeredGaussians<Real>& cavities,
+             LayerDenoiser<Real>& denoiser);
 
   /// Writes K^-1 f for each pilot f of a tile.
   void filters(DeviceList tile, Index layer, const Panel<Real>& out);
@@ -68,12 +62,18 @@ class Sites {
 
     typename LayerSystem<Real>::Workspace work;
     Panel<Real> tile;
+    std::optional<Siblings<Real>> siblings;
     PerTile<Real> added{};
     Index moved = 0;
   };
 
   Worker& worker(Index layer) { return workers_[roster.thread_of(layer)]; }
   void gather(LinkList tile);
+  /// Writes the cavities of a tile, each without its own site alone.
+  void observe(LinkList tile, LayeredGaussians<Real>& cavities);
+  /// Takes the other sites of their senders out of them too, where that matters.
+  void join(const ChannelPrior& prior, LinkList links, LayeredGaussians<Real>& cavities,
+            LayerDenoiser<Real>& denoiser);
 
   const Pilots& pilots_;
   const Layers& layers_;

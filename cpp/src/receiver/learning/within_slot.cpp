@@ -11,7 +11,8 @@ using namespace tuning::learning;
 
 double estimate_activity(const ActivityPrior::GroupActivity& stated, const Posterior& posterior) {
   if (stated.activity == 0) return 0;
-  return (stated.of(posterior.probability).sum() + 1) / (stated.count + 1 / stated.activity);
+  return (posterior.active(stated) + 1) /
+         (posterior.layout.senders(stated).count + 1 / stated.activity);
 }
 
 SlotLearner::SlotLearner(const Prior& stated, const Learning& wanted)
@@ -44,10 +45,9 @@ bool SlotLearner::step(const Prior& stated, const Posterior& posterior) {
     if (!wanted_.activity || activity(g) == 0) return 0.0;
     return std::log(estimate_activity(stated.activity.groups()[g], posterior) / activity(g));
   };
-  const bool surplus =
-      suggests_more_noise(posterior, prior_) ||
-      (contradicts_levels(posterior, prior_) &&
-       (noise_step > 0 || posterior.probabilities().sum() > prior_.activity.expected()));
+  const bool surplus = suggests_more_noise(posterior, prior_) ||
+                       (contradicts_levels(posterior, prior_) &&
+                        (noise_step > 0 || posterior.active() > prior_.activity.expected()));
   if (std::exchange(first_, false) && wanted_.noise_variance && surplus) {
     prior_.noise = overshoot * outcome.noise;
     return true;

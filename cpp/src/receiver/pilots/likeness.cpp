@@ -45,7 +45,7 @@ std::vector<Likeness::Twin> find_twins(const Panel<Real>& rows, const Keys& keys
 }  // namespace
 
 template <class Real>
-Likeness::Likeness(const Panel<Real>& rows) {
+Likeness::Likeness(const Panel<Real>& rows, const Eigen::VectorXd& norms, Layout layout) {
   const Index devices = rows.height(), length = rows.width(), sampled = std::min(devices, samples);
   kernels::Team alone(1);
   const MatchedFilter<Real> filter(Algebra<Real>(kernels::select(), alone), sampled + 2, length);
@@ -64,6 +64,10 @@ Likeness::Likeness(const Panel<Real>& rows) {
   }
   filter.prepare();
 
+  Eigen::VectorXd share = norms;
+  for (Index n = 0; n < devices; n += layout.paths) share.segment(n, layout.paths).normalize();
+  share = share.cwiseAbs2();
+
   const Panel<Real> overlaps(tile_size, probes.rows());
   Keys keys(devices);
   double peak = 0, total = 0;
@@ -72,9 +76,10 @@ Likeness::Likeness(const Panel<Real>& rows) {
     filter.apply(rows.slice(first, count), overlaps.top(count));
     for (Index i = 0; i < count; ++i) {
       const auto square = [&](Index j) { return double(Eigen::numext::abs2(overlaps[i][j])); };
+      const Id sender = layout.first(Id(first + i));
       for (Index j = 0; j < sampled; ++j) {
-        if (sample[j] == first + i) continue;
-        peak = std::max(peak, square(j));
+        if (sample[j] >= sender && sample[j] < sender + layout.width()) continue;
+        peak = std::max(peak, share[first + i] * share[sample[j]] * square(j));
         total += square(j);
       }
       keys[first + i] = {std::sqrt(square(sampled)), std::sqrt(square(sampled + 1))};
@@ -82,13 +87,13 @@ Likeness::Likeness(const Panel<Real>& rows) {
   }
 
   // Of independent pilots, real ones overlap most: a square exceeds x with about (1 - x)^(T / 2).
-  const double pairs = std::max<double>(1, sampled * (devices - 1));
+  const double pairs = std::max<double>(1, sampled * (devices - layout.width()));
   const double by_chance = -std::expm1(-2 * (std::log(pairs) + peak_margin) / length);
   coherent = peak > std::max(by_chance, least_peak) || total / pairs * length > most_mean;
   twins = find_twins(rows, keys);
 }
 
-template Likeness::Likeness(const Panel<float>&);
-template Likeness::Likeness(const Panel<double>&);
+template Likeness::Likeness(const Panel<float>&, const Eigen::VectorXd&, Layout);
+template Likeness::Likeness(const Panel<double>&, const Eigen::VectorXd&, Layout);
 
 }  // namespace grantfree::receiver

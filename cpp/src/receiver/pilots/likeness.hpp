@@ -12,7 +12,7 @@ struct Likeness {
   Likeness() = default;
   /// `rows` holds the pilots at unit norm.
   template <class Real>
-  explicit Likeness(const Panel<Real>& rows);
+  Likeness(const Panel<Real>& rows, const Eigen::VectorXd& norms, Layout layout);
 
   /// A pilot that is `phase` times that of the device `first`, which stands for all such.
   struct Twin {
@@ -20,7 +20,8 @@ struct Likeness {
     Complex phase;
   };
 
-  /// Whether some pairs, or the pairs on average, are much more alike than independent ones.
+  /// Whether some pairs, or the pairs on average, are much more alike than independent ones. The
+  /// columns of one sender do not count, and a path counts by its share of the power.
   bool coherent = false;
   std::vector<Twin> twins;  ///< In the order of the devices, with each `first` itself.
 };

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "model/require.hpp"
+#include "receiver/pilots/choices.hpp"
 
 namespace grantfree::receiver {
 namespace {
@@ -42,15 +43,27 @@ void normalize(const Columns& columns, const Panel<Real>& rows, Eigen::VectorXd&
 
 }  // namespace
 
-Pilots::Pilots(const ConstMatrixRef& columns, bool single)
-    : length_(columns.rows()), count_(columns.cols()) {
+Pilots::Pilots(const ConstMatrixRef& columns, const Signature& signature, bool single)
+    : layout_{Id(signature.choices), Id(signature.paths.size())},
+      length_(columns.rows()),
+      count_(columns.cols()) {
   auto store = std::make_shared<Store>(
       Store{kernels::make_panel(single, count_, length_), Eigen::VectorXd::Zero(count_)});
   columns.visit([&](const auto& map) {
     std::visit([&](const auto& rows) { normalize(map, rows, store->norms); }, store->rows);
   });
-  store->likeness = std::visit([](const auto& rows) { return Likeness(rows); }, store->rows);
+  rows_ = &store->rows;
+  norms_ = &store->norms;
+  if (signature.paths != Signature().paths) {
+    const Paths& paths = store->paths.emplace(std::visit(
+        [&](const auto& rows) { return Paths(rows, store->norms, signature.paths); }, store->rows));
+    if (paths.rows) rows_ = &*paths.rows;
+    norms_ = &paths.norms;
+  }
+  store->likeness =
+      std::visit([&](const auto& rows) { return Likeness(rows, *norms_, layout_); }, *rows_);
   store_ = std::move(store);
+  kinship_ = receiver::kinship(*this);
 }
 
 Pilots Pilots::slice(Index first, Index count) const {
@@ -69,18 +82,19 @@ std::vector<Likeness::Twin> Pilots::twins() const {
   return own;
 }
 
-Pilots Pilots::widened() const {
+Pilots Pilots::rebuilt(const Signature& signature, bool single) const {
   Matrix<Complex> rows(count_, length_);
   restore(rows.data());
-  return {rows.transpose(), false};
+  return {rows.transpose(), signature, single};
 }
 
 void Pilots::restore(Complex* rows) const {
-  for (Index n = 0; n < count_; ++n, rows += length_) {
-    copy(n, rows);
+  for (Index n = first_; n < first_ + count_; ++n, rows += length_) {
+    Eigen::Map<Eigen::RowVectorXcd> row(rows, length_);
+    std::visit([&](const auto& given) { row = given.matrix().row(n).template cast<Complex>(); },
+               store_->rows);
     // At exactly its old norm, the pilot rounds to the same row again.
-    Eigen::Map<Vector<Complex>> row(rows, length_);
-    row *= norm(n) / row.norm();
+    row *= store_->norms[n] / row.norm();
   }
 }
 

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "receiver/pilots/likeness.hpp"
+#include "receiver/pilots/paths.hpp"
 
 namespace grantfree::receiver {
 
@@ -11,21 +12,29 @@ namespace grantfree::receiver {
 class Pilots {
  public:
   /// `columns` is pilot_length x devices.
-  Pilots(const ConstMatrixRef& columns, bool single);
+  Pilots(const ConstMatrixRef& columns, const Signature& signature, bool single);
 
   Pilots slice(Index first, Index count) const;
-  /// A copy in double precision.
-  Pilots widened() const;
-  /// Writes them at their own norms, devices x pilot_length.
+  /// The same columns, set up anew.
+  Pilots rebuilt(const Signature& signature, bool single) const;
+  /// Writes them as they came, devices x pilot_length.
   void restore(Complex* rows) const;
 
   Index length() const { return length_; }
   Index devices() const { return count_; }
-  bool single() const { return store_->rows.index() == 0; }
-  /// The norm that the device's pilot came with.
-  double norm(Index device) const { return store_->norms[first_ + device]; }
+  Layout layout() const { return layout_; }
+  bool single() const { return rows_->index() == 0; }
+  /// The norm that the device's pilot came with, times the root of its path's share.
+  double norm(Index device) const { return (*norms_)[first_ + device]; }
+  auto norms() const { return norms_->segment(first_, count_); }
+  /// Null if there is one path, with all the gain.
+  const Paths* paths() const { return store_->paths ? &*store_->paths : nullptr; }
+  /// See Paths::mixing.
+  auto mixing(Id first) const { return store_->paths->mixing(Id(first_) + first); }
 
-  auto norms() const { return store_->norms.segment(first_, count_); }
+  /// See `receiver::kinship`.
+  double kinship() const { return kinship_; }
+  bool grid() const { return kinship_ > tuning::signature::grid_kinship; }
 
   bool coherent() const { return store_->likeness.coherent; }
   /// Those of these devices that share their pilot.
@@ -54,7 +63,7 @@ class Pilots {
           std::copy_n(reinterpret_cast<decltype(rows[0]->real())*>(rows[first_ + device]),
                       2 * length_, reinterpret_cast<Real*>(to));
         },
-        store_->rows);
+        *rows_);
   }
   template <class Real>
   Rows<Real> gather(DeviceList devices, const Panel<Real>& to) const {
@@ -66,16 +75,22 @@ class Pilots {
   struct Store {
     kernels::EitherPanel rows;
     Eigen::VectorXd norms;
+    std::optional<Paths> paths{};
     Likeness likeness{};
   };
 
   template <class Real>
   Rows<Real> pick(DeviceList devices) const {
-    return std::get<Panel<Real>>(store_->rows).pick(devices, first_);
+    return std::get<Panel<Real>>(*rows_).pick(devices, first_);
   }
 
   std::shared_ptr<const Store> store_;
+  // These point into the store: at the pilots as they came, or at what its paths made of them.
+  const kernels::EitherPanel* rows_ = nullptr;
+  const Eigen::VectorXd* norms_ = nullptr;
+  Layout layout_;
   Index length_, first_ = 0, count_;
+  double kinship_ = 0;
 };
 
 }  // namespace grantfree::receiver

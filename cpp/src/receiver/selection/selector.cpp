@@ -12,14 +12,16 @@ namespace {
 using namespace tuning::retries;
 
 Plan plan_for(const Context& context, const Prior& prior) {
-  Sizes sizes{.devices = prior.devices(),
-              .pilot_length = context.pilots.length(),
-              .antennas = prior.antennas(),
-              .layers = prior.channels.layers(),
-              .load = prior.load(context.pilots.length()),
-              .coherent = context.pilots.coherent(),
-              .groups = prior.groups(),
-              .links = prior.channels.network ? prior.channels.network->size() + 1 : 0};
+  Sizes sizes{
+      .devices = prior.devices(),
+      .pilot_length = context.pilots.length(),
+      .antennas = prior.antennas(),
+      .layers = prior.channels.layers(),
+      .load = prior.load(context.pilots.length()),
+      // Only the AMP for one access point knows a grid.
+      .coherent = context.pilots.coherent() || (prior.channels.network && context.pilots.grid()),
+      .groups = prior.groups(),
+      .links = prior.channels.network ? prior.channels.network->size() + 1 : 0};
   for (const GroupChannels& group : prior.channels.groups) {
     sizes.rank += double(group.count) * prior.channels.rank(group) / prior.devices();
   }

@@ -26,8 +26,7 @@ void Trust::assess(const Prior& prior, const Posterior& posterior) {
     group.of(plausibility_) = group.of(posterior.llr) / (1 + tempering * own);
   }
   prior.activity.probabilities(context_.algebra<double>(), plausibility_, plausibility_);
-  const auto q = plausibility_.head(prior.devices()).array();
-  doubt_ = (q * (1 - q)).sum();
+  doubt_ = posterior.doubt(plausibility_);
 }
 
 bool Trust::doubts_twins() const {
