@@ -119,7 +119,8 @@ class Receiver::Implementation {
  private:
   /// Changes nothing if it throws.
   void configure(const Model& replacement) {
-    const bool reshared = replacement.paths() != model.paths();
+    const bool reshared = replacement.paths() != model.paths() ||
+                          replacement.signature().grid != model.signature().grid;
     Pilots next = reshared ? pilots.rebuilt(replacement.signature(), pilots.single()) : pilots;
     auto links = network_for(replacement, next, options, network);
     const Prior prior(replacement, next,

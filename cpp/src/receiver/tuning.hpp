@@ -131,11 +131,19 @@ inline constexpr Index compared_senders = 4, compared_columns = 512;
 /// Choices whose statistics correlate by more than this are a grid. Below it, AMP loses nothing by
 /// taking them for unrelated.
 inline constexpr double grid_kinship = 0.3;
+/// A true offset is anywhere in its cell, so in the mean it puts 1/24 of its power on each of the
+/// neighbours. This is minus the log of that.
+inline constexpr double blur = 3;
+/// Choices that are more alike than this are the same.
+inline constexpr double most_kinship = 1 - 1e-6;
+/// Nats by which the slot must favour offsets between the points of a grid. Otherwise the model
+/// stands as it was stated.
+inline constexpr double off_grid_lead = 6;
 /// A choice this many nats behind the best changes no probability.
 inline constexpr double negligible_odds = -40;
 /// A sender's columns get one cavity if their sites are likely to take this share of the precision
-/// from each other.
-inline constexpr double least_coupling = 0.01;
+/// from each other. Less changed no error rate.
+inline constexpr double least_coupling = 0.03;
 /// A site this far below the noise and interference may stay in that cavity.
 inline constexpr double least_site = 1e-3;
 /// No more sites than these are taken out, which bounds the time. A sender has so many only before
@@ -187,6 +195,9 @@ inline constexpr double rounding = 1e-9;
 inline constexpr double least_remainder = 1e-4;
 /// Devices of zero power seldom return, so after this many sweeps only every so many visits them.
 inline constexpr int look_period = 3;
+/// After AMP, devices that are less plausible than this are left out. Together they hide far less
+/// than one active device.
+inline constexpr double least_plausible = 1e-6;
 /// A power can be detected if it is this many deviations of the noise's energy.
 inline constexpr double detectable = 3;
 /// Rounds of Fisher scoring for a device's level in a network. The next sweep does the rest.
@@ -250,6 +261,9 @@ inline constexpr double most_work = 2e11;
 /// EP is dear if a sweep costs more than so many of AMP's: the retries then pay for too few. With
 /// few antennas it rescues fewer slots, and with layers more.
 inline constexpr double most_dear = 25, dear_per_antenna = 6, dear_with_layers = 100;
+/// Once a sweep takes a tenth of a second, even a named exact algorithm leaves it to AMP to find
+/// the candidates.
+inline constexpr double nominating_work = 3e9;
 /// In a network with pilots shorter than this, a start from AMP costs EP as much as it saves.
 inline constexpr Index network_amp_length = 24;
 /// Where a network reuses its pilots, a hasty EP gives a signal to the first device that claims it.

@@ -61,6 +61,14 @@ void ActivityPrior::pool(DeviceList devices, Eigen::VectorXd& llr) const {
   }
 }
 
+void ActivityPrior::blur(double* llr, double sharpness) const {
+  const std::span own(llr, layout_.width());
+  const double best = std::ranges::max(own);
+  for (double& ratio : own) {
+    if (ratio > 0) ratio = std::max(ratio, best + sharpness * std::log(ratio / best));
+  }
+}
+
 double ActivityPrior::weigh_choices(const double* llr, double* weight) const {
   const Index width = layout_.width(), paths = layout_.paths;
   double best = llr[0], total = 0;

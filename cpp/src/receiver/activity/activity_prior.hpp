@@ -54,6 +54,9 @@ class ActivityPrior {
 
   /// Sums the ratios of the paths of each choice. The list has whole senders.
   void pool(DeviceList devices, Eigen::VectorXd& llr) const;
+  /// Raises the ratios of a sender's choices so that each has at least the weight
+  /// (its ratio / the best) ^ `sharpness` beside the best.
+  void blur(double* llr, double sharpness) const;
   /// Returns the ratio of a sender, from those of its columns. Unless `weight` is null, it writes
   /// the probability that each column is in use if the sender is active; it may be `llr` itself.
   double sender_llr(const double* llr, double* weight = nullptr) const {

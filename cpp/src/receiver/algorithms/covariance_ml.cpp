@@ -1,7 +1,6 @@
 #include "receiver/algorithms/covariance_ml.hpp"
 
 #include <cmath>
-#include <numeric>
 #include <random>
 
 namespace grantfree::receiver {
@@ -43,16 +42,33 @@ void CovarianceMl::run(const Task& task, Posterior& result) {
     fitted_->channels.gain = power_.cwiseMax(
         (detectable / std::sqrt(antennas) + detectable / antennas) * outcome.effective_noise());
   }
+  std::ranges::sort(order_);
   // The fitted powers give the ratios, and the powers that those imply give better channels.
   const Prior& prior = fitted_ ? *fitted_ : task.prior;
-  model_.evaluate(task.slot, prior, power_, first_pass_);
-  model_.evaluate(task.slot, prior, first_pass_.power, result);
+  model_.evaluate(task.slot, prior, power_, first_pass_, task.start, order_);
+  model_.evaluate(task.slot, prior, first_pass_.power, result, task.start, order_);
   result.llr.swap(first_pass_.llr);
   result.outcome.algorithm = Algorithm::covariance_ml;
   result.outcome.status = std::max(outcome.status, first_pass_.outcome.status);
   result.outcome.iterations = outcome.iterations;
   prior.activity.probabilities(algebra_, result.llr, result.probability);
   result.power.swap(first_pass_.power);
+}
+
+void CovarianceMl::choose_candidates(const Task& task) {
+  const Layout layout = task.prior.layout();
+  order_.clear();
+  power_.setZero();
+  for (Id first = 0; first < power_.size(); first += layout.width()) {
+    if (task.start && layout.active(*task.plausibility, first) < least_plausible) continue;
+    for (Id n = first; n < first + layout.width(); ++n) {
+      order_.push_back(n);
+      if (!task.start) continue;
+      const double seen =
+          task.start->channel_power(task.prior.channels, n) + task.start->variance[n];
+      power_[n] = task.start->probability[n] * std::min(seen, task.prior.channels.gain[n]);
+    }
+  }
 }
 
 Outcome CovarianceMl::fit(const Task& task) {
@@ -63,8 +79,7 @@ Outcome CovarianceMl::fit(const Task& task) {
   // A new order in each sweep converges much faster than a fixed one. Every slot gets the same
   // orders.
   std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed)
-  std::iota(order_.begin(), order_.end(), 0);
-  power_.setZero();
+  choose_candidates(task);
   if (!network_) compress(task.slot.received, outcome.noise);
 
   std::optional<Status> end;

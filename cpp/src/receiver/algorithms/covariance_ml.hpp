@@ -20,6 +20,8 @@ class CovarianceMl final : public Inference {
   const Prior* fitted() const { return fitted_ ? &*fitted_ : nullptr; }
 
  private:
+  /// Lists the devices that may get any power, and gives them their first.
+  void choose_candidates(const Task& task);
   Outcome fit(const Task& task);
   /// Visits the devices in their order: `everyone`, or those that have power. Returns the squared
   /// relative change of K, on average over the antennas.

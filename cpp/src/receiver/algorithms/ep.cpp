@@ -23,10 +23,42 @@ Ep<Real>::Ep(const Context& context, const Prior& prior, LayeredModel<Real>& mod
   }
   selected_.reserve(prior.devices());
   block_.reserve(prior.devices());
+  if (context.pilots.grid_of_points()) {
+    sharp_.setZero(kernels::padded<double>(prior.devices()));
+    sharp_power_.resize(prior.devices());
+  }
 }
 
 template <class Real>
 void Ep<Real>::run(const Task& task, Posterior& result) {
+  const bool blurred = sharp_.size() > 0 && K("BLUR", 3) > 0;
+  iterate(task, blurred, result);
+  if (!blurred || !result.outcome.settled() || off_grid(task, result)) return;
+  const Outcome first = result.outcome;
+  if (const auto limit = task.budget.limit_after(first.iterations, 0)) {
+    result.outcome.status = *limit;
+    return;
+  }
+  Task sharp = task;
+  sharp.start = &result;
+  sharp.plausibility = &result.probability;
+  *sharp.budget.iterations -= first.iterations;
+  iterate(sharp, false, result);
+  result.outcome.iterations += first.iterations;
+  result.outcome.work += first.work;
+}
+
+template <class Real>
+bool Ep<Real>::off_grid(const Task& task, const Posterior& result) {
+  const Prior& prior = task.prior;
+  prior.activity.probabilities(context_.algebra<double>(), sharp_, sharp_);
+  prior.channels.weigh(sharp_.head(prior.devices()).array(), sharp_power_);
+  return model_.log_likelihood(task.slot, prior, result.power) >
+         model_.log_likelihood(task.slot, prior, sharp_power_) + tuning::signature::off_grid_lead;
+}
+
+template <class Real>
+void Ep<Real>::iterate(const Task& task, bool blurred, Posterior& result) {
   const double tolerance = context_.options.tolerance.value_or(usual_tolerance);
   if (task.start) {
     screen_.resume(task.prior.channels, task.start->power, *task.plausibility);
@@ -36,6 +68,12 @@ void Ep<Real>::run(const Task& task, Posterior& result) {
     result.llr.setZero();
   }
   model_.start(task.slot, task.prior, screen_.powers());
+  if (blurred) {
+    sharp_ = result.llr;
+    model_.denoiser.blur(-K("BLUR", 3) / std::log(std::min(context_.pilots.kinship(),
+                                                           tuning::signature::most_kinship)),
+                         sharp_);
+  }
   Outcome& outcome = result.outcome = {.algorithm = Algorithm::ep};
 
   std::optional<Status> end;
@@ -126,7 +164,7 @@ double Ep<Real>::match_moments(const ChannelPrior& prior, const Link& link, doub
   const double m = model_.cavities.value(link), width = link.width;
   if (m == 0) return 0;
   auto [p, weight] = model_.denoiser.belief(n);
-  if (!context_.pilots.grid() && !K("SCALED", 0)) p *= std::exchange(weight, 1);
+  if (!context_.pilots.grid()) p *= std::exchange(weight, 1);
   const auto &active = model_.denoiser.active(), &sites = model_.sites.values();
   const auto z = model_.cavities.template vector<Width>(link),
              active_mean = active.template vector<Width>(link),

@@ -17,6 +17,10 @@ class Ep final : public Inference {
   void run(const Task& task, Posterior& result) override;
 
  private:
+  /// With `blurred`, a sender may lie between the points of its grid.
+  void iterate(const Task& task, bool blurred, Posterior& result);
+  /// Whether the slot bears that out, after such a run.
+  bool off_grid(const Task& task, const Posterior& result);
   void select(double step, bool settled);
   /// Updates the sites in interleaved blocks, each of which sees the changes of those before. This
   /// is nearly as stable as one device at a time, and runs on matrix products. Returns the size of
@@ -33,7 +37,9 @@ class Ep final : public Inference {
   std::vector<Id> selected_, block_;
   Eigen::VectorXd distances_;   ///< Per layer, in a sweep.
   Eigen::VectorXd visibility_;  ///< Per group.
-  Eigen::VectorXd keep_;        ///< Per device: its damping.
+  Eigen::VectorXd sharp_,
+      sharp_power_;       ///< For a grid of points: its ratios and powers without blur.
+  Eigen::VectorXd keep_;  ///< Per device: its damping.
 };
 
 }  // namespace grantfree::receiver

@@ -15,8 +15,9 @@ struct Task {
   /// Whether to end, as inconsistent, as soon as the residual stays far above the noise. A run that
   /// goes on invents devices to absorb it, which makes the estimates worse and hides the cause.
   bool watchful = false;
-  /// For EP: a result to go on from, and a cautious value of each of its probabilities. Devices
-  /// that are implausible even so keep their results, unless the run moves far from its start.
+  /// For EP and covariance ML: a result to go on from, and a cautious value of each of its
+  /// probabilities. Devices that are implausible even so keep their results, unless the run moves
+  /// far from its start.
   const Posterior* start = nullptr;
   const Eigen::VectorXd* plausibility = nullptr;
 };

@@ -83,6 +83,10 @@ void LayerDenoiser<Real>::collect(const Prior& prior, const Cavities& cavities, 
   const Id width = prior.layout().width();
   for (size_t i = 0; i < devices.size(); i += width) {
     const Id n = devices[i];
+    if (sharpness_) {
+      sharp_->segment(n, width) = llr.segment(n, width);
+      prior.activity.blur(&llr[n], *sharpness_);
+    }
     const double ratio = prior.activity.sender_llr(&llr[n], &weight_[n]);
     std::fill_n(&probability_[n], width, prior.activity.probability(n, ratio));
   }

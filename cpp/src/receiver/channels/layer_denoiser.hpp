@@ -57,7 +57,16 @@ class LayerDenoiser {
                 const Roster& roster);
 
   /// Forgets the last slot.
-  void reset() { active_.rows.clear(); }
+  void reset() {
+    active_.rows.clear();
+    sharpness_.reset();
+  }
+  /// Until then, lets senders lie between the points of their grid: see ActivityPrior::blur.
+  /// `sharp` takes the ratios as they were before that.
+  void blur(double sharpness, Eigen::VectorXd& sharp) {
+    sharpness_ = sharpness;
+    sharp_ = &sharp;
+  }
 
   /// Denoises some links of one layer, on the roster's thread for it.
   void denoise_layer(const ChannelPrior& prior, const Cavities& cavities, LinkList tile);
@@ -110,6 +119,8 @@ class LayerDenoiser {
   std::vector<std::vector<Evidence>> evidence_;  ///< Per thread and device.
   std::vector<Moments<double>> moments_;
   Eigen::VectorXd probability_, weight_;
+  std::optional<double> sharpness_;
+  Eigen::VectorXd* sharp_ = nullptr;
   Panel<Real> transposed_basis_, tile_;
   std::vector<Id> visited_;
 };

@@ -17,11 +17,13 @@ LayeredModel<Real>::LayeredModel(const Context& context, const Prior& prior, con
 
 template <class Real>
 void LayeredModel<Real>::evaluate(const Slot& slot, const Prior& prior,
-                                  const Eigen::VectorXd& power, Posterior& result) {
-  start(slot, prior, power);
-  visit(prior, everyone_, result.llr);
+                                  const Eigen::VectorXd& power, Posterior& result,
+                                  const Posterior* start, DeviceList devices) {
+  this->start(slot, prior, power);
+  if (start) result.llr = start->llr;
+  visit(prior, start ? devices : everyone_, result.llr);
   result.outcome = {.algorithm = Algorithm::ep};
-  finish(prior, nullptr, result);
+  finish(prior, start, result);
 }
 
 template <class Real>

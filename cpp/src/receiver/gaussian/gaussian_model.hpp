@@ -10,9 +10,11 @@ class GaussianModel {
  public:
   virtual ~GaussianModel() = default;
 
-  /// An exact pass: each device's ratio and channel, given that the others are so.
+  /// An exact pass: each device's ratio and channel, given that the others are so. With a `start`,
+  /// it visits only `devices`, and the others keep its results.
   virtual void evaluate(const Slot& slot, const Prior& prior, const Eigen::VectorXd& power,
-                        Posterior& result) = 0;
+                        Posterior& result, const Posterior* start = nullptr,
+                        DeviceList devices = {}) = 0;
   /// log p(Y), up to a constant.
   virtual double log_likelihood(const Slot& slot, const Prior& prior,
                                 const Eigen::VectorXd& power) = 0;
@@ -27,7 +29,7 @@ class LayeredModel final : public GaussianModel {
   LayeredModel(const Context& context, const Prior& prior, const Layers& layers);
 
   void evaluate(const Slot& slot, const Prior& prior, const Eigen::VectorXd& power,
-                Posterior& result) override;
+                Posterior& result, const Posterior* start, DeviceList devices) override;
   double log_likelihood(const Slot& slot, const Prior& prior,
                         const Eigen::VectorXd& power) override;
 

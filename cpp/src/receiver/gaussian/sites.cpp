@@ -88,9 +88,8 @@ void Sites<Real>::join(const ChannelPrior& prior, LinkList links, LayeredGaussia
   Siblings<Real>& siblings = *worker(links[0].layer).siblings;
   const auto length = double(pilots_.length());
   const double noise = length * links[0].width / system.precision_trace();
-  // Interference makes even orthogonal columns overlap, as if by chance in the symbols left free.
-  const double overlap =
-      std::max(pilots_.grid() ? pilots_.kinship() : 0, noise / (noise_ * length));
+  // Interference makes even orthogonal columns overlap, as unrelated ones do by chance.
+  const double overlap = pilots_.grid() ? 1 : 1 / length;
   const auto sender_of = [&](const Link& link) { return link.device / layout.width(); };
   const auto choice_of = [&](const Link& link) { return link.device / layout.paths; };
   for_each_run(links, sender_of, [&](LinkList own) {
@@ -99,7 +98,7 @@ void Sites<Real>::join(const ChannelPrior& prior, LinkList links, LayeredGaussia
       const double snr = sites_.value(link) * cavities.value(link);
       taken += snr / (1 + snr);
     }
-    if (taken * overlap < K("COUP", tuning::signature::least_coupling)) return;
+    if (taken * overlap < tuning::signature::least_coupling) return;
     siblings.observe(own, system, sites_, tuning::signature::least_site * noise, cavities);
     for_each_run(own, choice_of, [&](LinkList paths) {
       if (paths.size() == 1) return;

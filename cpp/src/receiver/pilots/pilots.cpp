@@ -46,7 +46,8 @@ void normalize(const Columns& columns, const Panel<Real>& rows, Eigen::VectorXd&
 Pilots::Pilots(const ConstMatrixRef& columns, const Signature& signature, bool single)
     : layout_{Id(signature.choices), Id(signature.paths.size())},
       length_(columns.rows()),
-      count_(columns.cols()) {
+      count_(columns.cols()),
+      cells_(signature.grid && layout_.paths > 1) {
   auto store = std::make_shared<Store>(
       Store{kernels::make_panel(single, count_, length_), Eigen::VectorXd::Zero(count_)});
   columns.visit([&](const auto& map) {

@@ -35,6 +35,9 @@ class Pilots {
   /// See `receiver::kinship`.
   double kinship() const { return kinship_; }
   bool grid() const { return kinship_ > tuning::signature::grid_kinship; }
+  /// Whether the choices are points of a grid, between which the truth may lie. A model that calls
+  /// itself a grid and has several paths describes whole cells.
+  bool grid_of_points() const { return grid() && !cells_; }
 
   bool coherent() const { return store_->likeness.coherent; }
   /// Those of these devices that share their pilot.
@@ -90,6 +93,7 @@ class Pilots {
   const Eigen::VectorXd* norms_ = nullptr;
   Layout layout_;
   Index length_, first_ = 0, count_;
+  bool cells_;
   double kinship_ = 0;
 };
 

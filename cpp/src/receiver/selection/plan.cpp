@@ -11,7 +11,8 @@ namespace grantfree::receiver {
 using namespace tuning::plan;
 
 bool Plan::uses(Algorithm algorithm) const {
-  return std::ranges::count(attempts(), algorithm, &Attempt::algorithm) > 0;
+  return (nominates && algorithm == Algorithm::amp) ||
+         std::ranges::count(attempts(), algorithm, &Attempt::algorithm) > 0;
 }
 
 Plan make_plan(const Sizes& sizes, const ReceiverOptions& options) {
@@ -39,6 +40,10 @@ Plan make_plan(const Sizes& sizes, const ReceiverOptions& options) {
   plan.ep_sees_more = !plan.ep_is_dear || sizes.antennas > few_antennas;
   plan.own_covariances =
       !network && sizes.layers > 1 && sizes.devices < shared_covariance * sizes.groups;
+
+  plan.nominates = exact && plan.ep_work > nominating_work && !sizes.coherent &&
+                   sizes.load < overload && options.screening && options.known_gains &&
+                   !options.max_iterations;
 
   const Attempt amp{Algorithm::amp, amp_iterations}, ml{Algorithm::covariance_ml, ml_iterations};
   if (algorithm != Algorithm::automatic || !plan.affords_exact) {

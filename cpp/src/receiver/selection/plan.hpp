@@ -47,6 +47,7 @@ struct Plan {
   bool ep_is_dear = false;
   /// Whether it may improve on a slot in which AMP converges.
   bool ep_sees_more = true;
+  bool nominates = false;        ///< Whether AMP finds the candidates for a named exact algorithm.
   bool own_covariances = false;  ///< Whether few devices, if any, share one.
   double ep_work = 0;            ///< Of a sweep over all devices.
 };

@@ -12,16 +12,16 @@ namespace {
 using namespace tuning::retries;
 
 Plan plan_for(const Context& context, const Prior& prior) {
-  Sizes sizes{
-      .devices = prior.devices(),
-      .pilot_length = context.pilots.length(),
-      .antennas = prior.antennas(),
-      .layers = prior.channels.layers(),
-      .load = prior.load(context.pilots.length()),
-      // Only the AMP for one access point knows a grid.
-      .coherent = context.pilots.coherent() || (prior.channels.network && context.pilots.grid()),
-      .groups = prior.groups(),
-      .links = prior.channels.network ? prior.channels.network->size() + 1 : 0};
+  Sizes sizes{.devices = prior.devices(),
+              .pilot_length = context.pilots.length(),
+              .antennas = prior.antennas(),
+              .layers = prior.channels.layers(),
+              .load = prior.load(context.pilots.length()),
+              // AMP knows no offsets between the points of a grid, and in a network no grid at all.
+              .coherent = context.pilots.coherent() || context.pilots.grid_of_points() ||
+                          (prior.channels.network && context.pilots.grid()),
+              .groups = prior.groups(),
+              .links = prior.channels.network ? prior.channels.network->size() + 1 : 0};
   for (const GroupChannels& group : prior.channels.groups) {
     sizes.rank += double(group.count) * prior.channels.rank(group) / prior.devices();
   }
@@ -138,7 +138,7 @@ void Selector::calibrate(const Slot& slot, const Prior& prior, const Budget& bud
                          Posterior& result) {
   const ReceiverOptions& options = context_.options;
   result.tested_llr = result.llr.head(prior.devices());
-  if (!ep_ || !result.has_channels() || options.algorithm == Algorithm::ep ||
+  if (!ep_ || !result.has_channels() || (options.algorithm == Algorithm::ep && !plan_.nominates) ||
       trust_.meets(std::ranges::min(options.false_alarm), prior, result)) {
     return;
   }
@@ -159,12 +159,25 @@ void Selector::calibrate(const Slot& slot, const Prior& prior, const Budget& bud
   if (spare_->outcome.status == Status::time_limit) result.outcome.status = Status::time_limit;
 }
 
+void Selector::nominate(Task& task, Effort& effort) {
+  Task first{task.slot, task.prior, task.budget};
+  first.budget.iterations = tuning::plan::amp_iterations;
+  amp_->run(first, *spare_);
+  effort.attempts += 1;
+  effort.iterations += spare_->outcome.iterations;
+  if (spare_->outcome.status != Status::converged) return;
+  trust_.assess(task.prior, *spare_);
+  task.start = spare_.get();
+  task.plausibility = &trust_.plausibility();
+}
+
 void Selector::run(const Attempt& attempt, Task task, Effort& effort, Posterior& result) {
   const int left =
       effort.budget.iterations ? *effort.budget.iterations - effort.iterations : attempt.iterations;
   task.budget.iterations = plan_.count > 1 ? std::min(left, attempt.iterations) : left;
   task.budget.deadline = effort.budget.deadline;
   task.damping = attempt.damping;
+  if (plan_.nominates) nominate(task, effort);
   Inference& inference = attempt.algorithm == Algorithm::amp  ? *amp_
                          : attempt.algorithm == Algorithm::ep ? *ep_
                                                               : *covariance_ml_;

@@ -54,6 +54,8 @@ class Selector {
   template <class Real>
   void set_up_exact(const Prior& prior, const Layers& layers);
   bool fits_single(const Prior& prior) const;
+  /// Lets the task start from a run of AMP, if that converges.
+  void nominate(Task& task, Effort& effort);
   void run(const Attempt& attempt, Task task, Effort& effort, Posterior& result);
   /// Whether the result of the first attempt is as good as more of them would make it.
   bool suffices(const Posterior& first) const;
