@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from . import covariance, files, pilots, scenarios, theory
+from . import covariance, files, pilots, scenarios, signatures, theory
 from ._core import __version__
 from ._core.receiver import instruction_set, instruction_sets
 from .detection import Detection
@@ -45,6 +45,7 @@ __all__ = [
     "pilots",
     "predict",
     "scenarios",
+    "signatures",
     "simulate",
     "state_evolution",
     "sweep",

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ._core import MAX_ELEMENTS
 
 _TYPED_NUMBER = re.compile(r"([-+]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?) *(%|[a-zA-Z]*)")
+_EXACT = 2**53  # Up to here a float holds every whole number.
 
 
 def numeric(name: str, value: Any) -> NDArray[Any]:
@@ -63,6 +64,22 @@ def count(name: str, value: Any, limit: int = MAX_ELEMENTS, least: int = 1) -> i
     if number > limit:
         raise ValueError(f"{name} is {value}; the limit is {limit}")
     return int(number)
+
+
+def distinct_integers(name: str, value: Any) -> NDArray[np.int64]:
+    """A new vector of whole numbers, none of which repeats."""
+    array = real_array(name, value)
+    if not 0 < array.size == max(array.shape, default=1):
+        raise ValueError(f"{name} has shape {array.shape}; expected a list of whole numbers")
+    array = array.ravel()
+    if (broken := array[(array != np.rint(array)) | (abs(array) > _EXACT)]).size:
+        raise ValueError(f"{name} holds {broken[0]}; expected whole numbers below 2^53")
+    values, counts = np.unique(array, return_counts=True)
+    if counts.max() > 1:
+        raise ValueError(
+            f"{name} holds {values[counts.argmax()]:.0f} more than once; expected each once"
+        )
+    return array.astype(np.int64)
 
 
 def check_elements(name: str, *shape: int) -> None:

@@ -1,5 +1,6 @@
 """The uplink Y = F S + W: groups of devices, access points, pilot length and noise."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import Any, Self
@@ -10,10 +11,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _arguments, _core
 from ._tables import Table
+from .pilots import Fourier, Pilots, PilotsLike
+from .signatures import Basis, Signature, Transmissions, transmissions
 
 # Living models by the hashes of their covariances. A scenario builds a model anew for each point of
 # a sweep, and these then share one factorisation. The core compares the covariances themselves.
 _FACTORISED: WeakValueDictionary[tuple[int, ...], _core.Model] = WeakValueDictionary()
+FLAT: dict[str, Any] = {"choices": 1, "paths": (1.0,), "grid": False}  # One column for a device.
 
 
 class _Value:
@@ -135,7 +139,8 @@ class Model(_Value):
 
     An active device sends one of its `choices` of pilot, and is heard over all `paths`, which are
     the shares of its gain. `grid` tells the theory that the choices are neighbouring points, such
-    as offsets, and not unrelated pilots.
+    as offsets, and not unrelated pilots. A `signature` from `grantfree.signatures` sets these three
+    from the physics, and then the model takes the pilots as they are sent.
     """
 
     groups: tuple[Group, ...]
@@ -146,6 +151,7 @@ class Model(_Value):
     choices: int
     paths: tuple[float, ...]
     grid: bool
+    signature: Signature | None
 
     def __init__(
         self,
@@ -157,6 +163,7 @@ class Model(_Value):
         choices: int = 1,
         paths: ArrayLike = (1.0,),
         grid: bool = False,
+        signature: Signature | None = None,
     ) -> None:
         self._build(
             None,
@@ -168,7 +175,11 @@ class Model(_Value):
             choices,
             paths,
             grid,
+            signature,
         )
+
+    def _arguments(self) -> dict[str, Any]:
+        return super()._arguments() | (FLAT if self.signature else {})
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some arguments changed. Covariances that stay are not factorised again."""
@@ -199,6 +210,7 @@ class Model(_Value):
         choices: int,
         paths: ArrayLike,
         grid: bool,
+        signature: Signature | None,
     ) -> None:
         groups = (groups,) if isinstance(groups, Group) else tuple(groups)
         for group in groups:
@@ -222,18 +234,57 @@ class Model(_Value):
             choices=_arguments.count("choices", choices, _core.MAX_COLUMNS),
             paths=tuple(np.ravel(_scalar_or_vector("paths", paths, "paths")).tolist()),
             grid=bool(grid),
+            signature=signature,
         )
         shapes = tuple(g._shape_hash for g in groups if g.covariance is not None)
         factorised = factorised or _FACTORISED.get(shapes)
         construct = factorised.replace if factorised else _core.Model
-        self._native: _core.Model
-        vars(self)["_native"] = construct(
+        arguments = (
             [g._native for g in groups],
             list(zip(counts, noises, strict=True)),
             self.pilot_length,
-            _core.Signature(self.choices, self.paths, self.grid),
         )
+        self._native: _core.Model
+        vars(self)["_native"] = construct(*arguments, self._native_signature())
+        self.basis: Basis | None
+        vars(self)["basis"] = None
+        if signature is not None:  # It needs the SNR, and so a model that is known to be sound.
+            self._adopt(signature)
+            vars(self)["_native"] = self._native.replace(*arguments, self._native_signature())
         _FACTORISED.setdefault(shapes, self._native)
+
+    def _native_signature(self) -> _core.Signature:
+        return _core.Signature(self.choices, self.paths, self.grid)
+
+    def _adopt(self, signature: Signature) -> None:
+        if not isinstance(signature, Signature):
+            raise ValueError(
+                f"signature is a {type(signature).__name__}; expected one from grantfree.signatures"
+            )
+        for name, default in FLAT.items():
+            if getattr(self, name) != default:
+                raise ValueError(f"both {name} and a signature are given; a signature sets {name}")
+        snr_db = signature.snr_db
+        if snr_db is None:  # In whole decibels, so that similar models share a basis.
+            peak = max(self._snr(index).max() for index in range(len(self.groups)))
+            snr_db = math.ceil(round(10 * math.log10(max(peak, 1)), 9))
+        basis = Basis.of(signature, self.pilot_length, snr_db)
+        vars(self).update(
+            basis=basis, choices=basis.choices, paths=basis.paths, grid=basis.cells > 1
+        )
+
+    def with_columns_of(self, other: "Model") -> Self:
+        """A copy that keeps the paths and the grid which the same signature has in `other`.
+
+        They otherwise follow the gains, but those of a receiver are fixed when it is set up.
+        """
+        if not (self.signature and other.signature and other.basis):
+            return self
+        own, kept = (
+            s.replace(snr_db=other.basis.snr_db) for s in (self.signature, other.signature)
+        )
+        changed = self.basis is not other.basis and own == kept
+        return self.replace(signature=kept) if changed else self
 
     @property
     def devices(self) -> int:
@@ -244,18 +295,65 @@ class Model(_Value):
         """The number of columns that each device has in the pilots: choices times paths."""
         return self.choices * len(self.paths)
 
-    def pilot_columns(self, pilots: ArrayLike) -> NDArray[Any]:
-        """The pilots, (T, N, columns), as one matrix with each device's columns side by side."""
+    @property
+    def flat(self) -> bool:
+        """Whether an active device adds just its one pilot times one channel vector."""
+        return self.paths == FLAT["paths"] and self.choices == 1 and self.signature is None
+
+    @property
+    def pilot_shape(self) -> tuple[int, ...]:
+        """That of the pilots: (T, N), with a third axis if each device has several."""
+        basis = self.basis
+        length, own = (
+            (basis.sent_length, basis.messages) if basis else (self.pilot_length, self.columns)
+        )
+        return (length, self.devices, own) if own > 1 else (length, self.devices)
+
+    def checked_pilots(self, pilots: PilotsLike) -> Pilots:
+        """The pilots, in `pilot_shape`."""
+        shape = self.pilot_shape
+        if isinstance(pilots, Fourier):
+            if self.columns > 1 or self.signature:
+                raise ValueError(
+                    "Fourier pilots need a model without choices, paths or a signature"
+                )
+            _arguments.check_shape("pilots", pilots.shape, pilot_length=shape[0], devices=shape[1])
+            return pilots
         array = _arguments.numeric("pilots", pilots)
-        if self.columns == 1 and array.ndim != 3:
-            return array
-        sizes = (self.pilot_length, self.devices, self.columns)
-        if array.shape not in (sizes, (*sizes[:2], self.choices, len(self.paths))):
+        apart = None if self.signature else (*shape[:2], self.choices, len(self.paths))
+        if array.shape in (shape, (*shape, 1), apart) or (*array.shape, 1) == shape:
+            return array.reshape(shape)
+        names = ["pilot_length", "devices", "2^bits" if self.signature else "choices * paths"]
+        if shape[0] < self.pilot_length:
+            names[0] += " less the largest delay"
+        hint = "; it looks transposed" if array.shape[::-1] == shape else ""
+        raise ValueError(
+            f"pilots has shape {array.shape}; "
+            f"expected ({', '.join(names[: len(shape)])}) = {shape}{hint}"
+        )
+
+    def pilot_columns(self, pilots: PilotsLike) -> Pilots:
+        """The matrix (T, N * columns), with each device's columns side by side."""
+        checked = self.checked_pilots(pilots)
+        if isinstance(checked, Fourier):
+            return checked
+        if self.basis:
+            checked = self.basis.columns(np.atleast_3d(checked))
+        return checked.reshape(self.pilot_length, -1)
+
+    def interpret(self, found: Any) -> Transmissions:
+        """The bits, offsets and responses of the devices in a `Detection`, in their order."""
+        if self.basis is None:
+            raise ValueError("the model has no signature, which would give its columns a meaning")
+        channels = found.active_channels
+        expected = (self.columns, self.antennas) if self.columns > 1 else (self.antennas,)
+        if channels.shape[1:] != expected:
             raise ValueError(
-                f"pilots has shape {array.shape}; "
-                f"expected (pilot_length, devices, choices * paths) = {sizes}"
+                f"found has channels of shape {channels.shape[1:]}; expected {expected}, "
+                "from a receiver for this model"
             )
-        return array.reshape(self.pilot_length, -1)
+        choice = found.choice[found.active] if self.choices > 1 else np.zeros(len(channels), int)
+        return transmissions.estimated(self.basis, choice, channels)
 
     @property
     def points(self) -> int:
@@ -302,7 +400,8 @@ class Model(_Value):
         groups = map(Group._changed_to, self.groups, native.groups)
         sizes = {"antennas": native.antennas, "pilot_length": native.pilot_length}
         points = self.point_antennas * native.antennas // self.antennas
-        return self._derived(native, {"groups": groups, "access_points": points} | sizes)
+        changes = {"groups": groups, "access_points": points} | sizes
+        return self._derived(native, changes).with_columns_of(self)
 
     def __repr__(self) -> str:
         return self._table().text()
@@ -319,19 +418,31 @@ class Model(_Value):
         )
         rows = [[name, *self._row(index)] for index, name in enumerate(self.names[:20])]
         rest = [f"and {len(self.groups) - 20} more groups"] if len(self.groups) > 20 else []
+        if not self.flat:
+            origin = f", from {self.signature}" if self.signature else ""
+            rest.append(f"choices={self.choices}, paths={len(self.paths)}{origin}")
         snr = "best SNR dB" if points else "SNR dB"
         return Table(title, ["group", "devices", "activity", snr, "covariance"], rows, rest)
 
-    def _row(self, index: int) -> list[str]:
-        group, shape = self.groups[index], "isotropic"
+    def _factors(self, index: int) -> list[NDArray[np.complex128]]:
+        """Of a group's distinct covariances."""
+        covariance = self.groups[index].covariance
+        distinct = 0 if covariance is None else len(covariance) if covariance.ndim == 3 else 1
+        return [self._native.factor(index, device) for device in range(distinct)]
+
+    def _snr(self, index: int) -> NDArray[np.float64]:
+        """Of each device in a group, for each antenna of its best access point."""
+        group = self.groups[index]
         snr = np.max(self._link_gains(group) / self.noise_variance, axis=1)
         if group.covariance is not None:
-            distinct = group.devices if group.covariance.ndim == 3 else 1
-            factors = [self._native.factor(index, device) for device in range(distinct)]
-            snr *= [np.sum(abs(factor) ** 2) / self.antennas for factor in factors]
-            shape = "rank " + _span([factor.shape[1] for factor in factors], "d")
+            snr *= group.covariance.trace(axis1=-2, axis2=-1).real / self.antennas
+        return np.asarray(snr)
+
+    def _row(self, index: int) -> list[str]:
+        group, ranks = self.groups[index], [factor.shape[1] for factor in self._factors(index)]
+        shape = "rank " + _span(ranks, "d") if ranks else "isotropic"
         with np.errstate(divide="ignore"):
-            snr_db = _span(10 * np.log10(snr), "z.1f")
+            snr_db = _span(10 * np.log10(self._snr(index)), "z.1f")
         return [str(group.devices), _span(group.activity, "g"), snr_db, shape]
 
 

@@ -1,18 +1,26 @@
 """Pilot matrices, (pilot_length, devices), with columns of unit norm.
 
-All take the same arguments. `dtype=np.complex64` halves the memory.
+The matrices all take the same arguments, and `dtype=np.complex64` halves their memory. `Fourier`
+pilots are not stored at all.
 """
 
 from collections.abc import Callable
 from itertools import count
-from math import isqrt
-from typing import Any
+from math import isqrt, prod
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _arguments, _core
+from ._fourier import Fourier as Fourier
 from ._random import Seed, complex_normal, generator
+
+if TYPE_CHECKING:
+    from .model import Model
+
+Pilots: TypeAlias = NDArray[Any] | Fourier
+PilotsLike: TypeAlias = ArrayLike | Fourier
 
 
 def gaussian(
@@ -80,6 +88,26 @@ def partial_dft(
 
 
 KINDS = {kind.__name__: kind for kind in (gaussian, qpsk, random_phase, zadoff_chu, partial_dft)}
+NAMES = (*KINDS, "fourier")
+
+
+def fourier(pilot_length: int, devices: int, seed: Seed = 0) -> Fourier:
+    """Random rows of the DFT matrix: the pilots of `partial_dft`, but never stored."""
+    devices = _arguments.count("devices", devices, _core.MAX_DEVICES)
+    length = _arguments.count("pilot_length", pilot_length)
+    if length > devices:
+        raise ValueError(
+            f"pilot_length is {length}; Fourier pilots have at most one row for each of the {devices} devices"
+        )
+    return Fourier(generator(seed, "pilots").choice(devices, length, replace=False), devices)
+
+
+def for_model(model: "Model", kind: str = "gaussian", seed: Seed = 0) -> Pilots:
+    """Pilots of the shape that the model takes, from the function of this module named `kind`."""
+    length, *rest = model.pilot_shape
+    if _arguments.choice("pilots", kind, NAMES) == "fourier":
+        return model.checked_pilots(fourier(length, model.devices, seed))
+    return KINDS[kind](length, prod(rest), seed).reshape(length, *rest)
 
 
 def _shape(pilot_length: int, devices: int, dtype: DTypeLike) -> tuple[int, int]:

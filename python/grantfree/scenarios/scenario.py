@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from .. import _arguments, _axes, _core, covariance, files, pilots
 from .._random import generator
 from ..files.paths import open_input
-from ..model import Group, Model, antenna_counts
+from ..model import FLAT, Group, Model, antenna_counts
 from . import keys
 from .layouts import Layout, layout
 from .link import Link, ring
@@ -337,6 +337,11 @@ def tables(model: Model) -> keys.Document:
         for group in model.groups
     ]
     document = model._arguments() | {"groups": groups}
+    for key, default in (FLAT | {"signature": None}).items():
+        if document[key] == default:
+            del document[key]
+    if model.signature:
+        document["signature"] = model.signature.table()
     if model.points == 1:
         del document["access_points"]
     return document
