@@ -13,11 +13,11 @@ Axes: TypeAlias = str | Sequence[str]
 
 PARTS = "parts"  # An axis of length 2: the real part, then the imaginary part.
 ORDER = {
-    "pilots": ("symbols", "devices"),
+    "pilots": ("symbols", "devices", "choices", "paths"),
     "received": ("slots", "symbols", "antennas"),
     "channels": ("snapshots", "devices", "antennas"),
 }
-_BATCHES = ("slots", "snapshots")
+_OPTIONAL = ("slots", "snapshots", "choices", "paths")
 
 
 def parse(role: str, axes: Axes) -> list[str]:
@@ -48,7 +48,7 @@ def fit(role: str, shape: tuple[int, ...], names: list[str]) -> tuple[int, ...]:
 
 
 def arrange(role: str, value: Any, axes: Axes) -> NDArray[Any]:
-    """`value` with the axes `ORDER[role]`, less that of slots or snapshots if none is named.
+    """`value` with the axes `ORDER[role]`, less the optional ones that are not named.
 
     Axes of the same name become one, and an axis that is not named has length 1.
     """
@@ -59,7 +59,7 @@ def arrange(role: str, value: Any, axes: Axes) -> NDArray[Any]:
             raise ValueError(f"{role} is complex already; expected no axis of {PARTS}")
         array = array.take(0, names.index(PARTS)) + 1j * array.take(1, names.index(PARTS))
         names.remove(PARTS)
-    wanted = [name for name in ORDER[role] if name in names or name not in _BATCHES]
+    wanted = [name for name in ORDER[role] if name in names or name not in _OPTIONAL]
     merged = [[axis for axis, name in enumerate(names) if name == target] for target in wanted]
     shape = [math.prod(array.shape[axis] for axis in group) for group in merged]
     return array.transpose([axis for group in merged for axis in group]).reshape(shape)

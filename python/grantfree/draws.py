@@ -1,6 +1,6 @@
 """Random slots of the uplink Y = F S + W."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,24 +10,42 @@ from numpy.typing import ArrayLike, NDArray
 from . import _arguments
 from ._random import Seed, complex_normal, generator
 from .model import Model
+from .pilots import Fourier, Pilots, PilotsLike
+from .signatures import Sent
 
 _GATHERED_SYMBOLS = 2**20  # Pilots are copied for a few slots at a time: 16 MB, or one slot's.
 
 
 @dataclass(frozen=True, eq=False)
 class Slot:
-    """What was sent and received. A batch has a leading axis on `received`, `active`, `signal`."""
+    """What was sent and received. In a batch, arrays over T or N have a leading axis of slots.
+
+    With several columns for a device, its channel is (columns, M), and zero outside its choice.
+    With a signature, `sent` is the truth, and the channels are its projection on the columns.
+    """
 
     received: NDArray[np.complex128]  # (T, M)
     active: NDArray[np.bool_]  # (N,)
     active_channels: NDArray[np.complex128]  # (active.sum(), M), in the order of `active`
+    active_choice: NDArray[np.int64] | None = None  # (active.sum(),), if there are several choices
+    sent: Sent | None = None
 
     @cached_property
     def signal(self) -> NDArray[np.complex128]:
         """S, (N, M): the channels of the active devices, and zero for the rest."""
-        signal = np.zeros((*self.active.shape, self.received.shape[-1]), complex)
+        shape = (*self.active.shape, *self.active_channels.shape[1:])
+        _arguments.check_elements("signal", *shape)
+        signal = np.zeros(shape, complex)
         signal[self.active] = self.active_channels
         return signal
+
+    @cached_property
+    def choice(self) -> NDArray[np.int64]:
+        """(N,): the choices of the active devices, and zero for the rest."""
+        choice = np.zeros(self.active.shape, np.int64)
+        if self.active_choice is not None:
+            choice[self.active] = self.active_choice
+        return choice
 
     def __repr__(self) -> str:
         return f"Slot(received={self.received.shape}, {self.active.sum()} active)"
@@ -35,14 +53,14 @@ class Slot:
 
 def draw(
     model: Model,
-    pilots: ArrayLike,
+    pilots: PilotsLike,
     seed: Seed = None,
     *,
     slots: int | None = None,
     active: ArrayLike | None = None,
     channels: ArrayLike | None = None,
 ) -> Slot:
-    """One slot, or a batch of `slots`, with pilots (T, N).
+    """One slot, or a batch of `slots`, with pilots of the model's `pilot_shape`.
 
     Devices are active independently, unless `active` is a count for the cell, a count for each
     group, or a mask of the active devices, (N,) or (slots, N).
@@ -51,22 +69,20 @@ def draw(
     """
     count = 1 if slots is None else _arguments.count("slots", slots)
     _arguments.check_elements("received", count, model.pilot_length, model.antennas)
-    _arguments.check_elements("signal", count, model.devices, model.antennas)
+    _arguments.check_elements("active", count, model.devices)
+    if not isinstance(pilots, Fourier):
+        _arguments.check_elements("signal", count, model.devices, model.columns, model.antennas)
     pilots = checked_pilots(model, pilots)
     traffic = Traffic(model, active, channels, mask_slots=count)
     batch = traffic.draw(pilots, count, generator(seed, "slots"))
     if slots is None:
-        return Slot(batch.received[0], batch.active[0], batch.active_channels)
+        return replace(batch, received=batch.received[0], active=batch.active[0])
     return batch
 
 
-def checked_pilots(model: Model, pilots: ArrayLike) -> NDArray[Any]:
-    array = _arguments.finite("pilots", pilots)
-    shape = array.shape
-    _arguments.check_shape("pilots", shape, pilot_length=model.pilot_length, devices=model.devices)
-    if array.ndim != 2:
-        raise ValueError(f"pilots has shape {shape}; expected one matrix")
-    return array
+def checked_pilots(model: Model, pilots: PilotsLike) -> Pilots:
+    checked = model.checked_pilots(pilots)
+    return checked if isinstance(checked, Fourier) else _arguments.finite("pilots", checked)
 
 
 def is_mask(model: Model, active: ArrayLike | None) -> bool:
@@ -103,9 +119,9 @@ class Traffic:
     ) -> None:
         self.model = model
         self._channel_amplitude = channel_gain**0.5
-        sizes = [group.devices for group in model.groups]
-        self._group = np.repeat(np.arange(len(sizes)), sizes)
-        self._activity, self._gain = model.activity, model.gain.reshape(model.devices, -1)
+        self._activity = _joined([np.broadcast_to(g.activity, g.devices) for g in model.groups])
+        self._gain = _joined([model._link_gains(group) for group in model.groups])
+        self._taps = model.basis.taps.shape[1] if model.basis else len(model.paths)
         self._point = np.repeat(np.arange(model.points), model.point_antennas)
         self._factors = {
             index: model._native.factor(index).T
@@ -113,8 +129,8 @@ class Traffic:
             if group.covariance is not None and group.covariance.ndim == 2
         }
         own = [g.covariance is not None and g.covariance.ndim == 3 for g in model.groups]
-        self._has_own_factor = np.array(own)[self._group]
-        self._first = [part.start for part in model.slices]
+        self._has_own_factor = np.array(own)
+        self._first = np.array([part.start for part in model.slices])
         self._mask = self._counts = None
         if is_mask(model, active):
             self._mask = self._checked_mask(active, mask_slots)
@@ -125,32 +141,45 @@ class Traffic:
             _arguments.check_shape(
                 "channels", np.shape(channels), devices=model.devices, antennas=model.antennas
             )
+            if self._taps > 1:
+                raise ValueError(
+                    f"channels has one vector for a device, but the model has {self._taps} paths "
+                    "or taps; expected one, or a source that draws the slots"
+                )
 
-    def draw(self, pilots: NDArray[Any], slots: int, rng: "np.random.Generator") -> Slot:
+    def draw(self, pilots: Pilots, slots: int, rng: "np.random.Generator") -> Slot:
         model = self.model
         active = self._draw_active(slots, rng)
         slot, device = np.divmod(np.flatnonzero(active), model.devices)
         if self._channels is None:
-            channels = self._draw_channels(device, rng)
+            channels = self._draw_channels(np.repeat(device, self._taps), rng)
         else:
             channels = self._channels[rng.integers(len(self._channels), size=slots)[slot], device]
             channels *= self._channel_amplitude
+        channels = channels.reshape(len(device), self._taps, model.antennas)
+        received = self._draw_noise(slots, rng)
 
-        # F S over the active devices only, padded with zero channels to the busiest slot.
-        counts = np.bincount(slot, minlength=slots)
-        used = np.arange(counts.max()) < counts[:, None]
-        columns = np.zeros(used.shape, np.intp)
-        signal = np.zeros((*used.shape, model.antennas), complex)
-        columns[used], signal[used] = device, channels
+        sent, paths = None, len(model.paths)
+        if model.basis:
+            sent = Sent(model.basis, np.asarray(pilots), device, channels, rng)
+            choice, channels = sent.choice, sent.path_channels()
+            for rows in sent.runs():
+                _add_by_slot(received, slot[rows], sent.parts_of(rows))
+        else:
+            choice = rng.integers(model.choices, size=len(device))  # One choice draws nothing.
+            channels *= np.sqrt(model.paths)[:, None]
+            column = ((device * model.choices + choice) * paths)[:, None] + np.arange(paths)
+            matrix, flat = model.pilot_columns(pilots), channels.reshape(-1, model.antennas)
+            _add_columns(received, np.repeat(slot, paths), matrix, column.ravel(), flat)
+        spread = _over_columns(model, choice, channels)
+        return Slot(received, active, spread, choice if model.choices > 1 else None, sent)
+
+    def _draw_noise(self, slots: int, rng: "np.random.Generator") -> NDArray[Any]:
+        model = self.model
         shape = (slots, model.pilot_length, model.antennas)
         if isinstance(model.noise_variance, float):
-            received = complex_normal(rng, shape, model.noise_variance)
-        else:
-            received = complex_normal(rng, shape) * np.sqrt(model.noise_variance)[self._point]
-        step = max(_GATHERED_SYMBOLS // max(used.shape[1] * model.pilot_length, 1), 1)
-        for part in (slice(first, first + step) for first in range(0, slots, step)):
-            received[part] += pilots.T[columns[part]].transpose(0, 2, 1) @ signal[part]
-        return Slot(received, active, channels)
+            return complex_normal(rng, shape, model.noise_variance)
+        return np.asarray(complex_normal(rng, shape) * np.sqrt(model.noise_variance)[self._point])
 
     def _checked_mask(self, active: Any, slots: int) -> NDArray[np.bool_]:
         mask, devices = flags("active", active), self.model.devices
@@ -194,12 +223,13 @@ class Traffic:
 
     def _draw_channels(self, device: NDArray[np.intp], rng: "np.random.Generator") -> NDArray[Any]:
         channels = np.empty((len(device), self.model.antennas), complex)
-        group, isotropic = self._group[device], np.ones(len(device), bool)
+        group = np.searchsorted(self._first, device, side="right") - 1
+        isotropic = np.ones(len(device), bool)
         for index, factor in self._factors.items():
             rows = np.flatnonzero(group == index)
             channels[rows] = complex_normal(rng, (len(rows), len(factor))) @ factor
             isotropic[rows] = False
-        for row in np.flatnonzero(self._has_own_factor[device]):
+        for row in np.flatnonzero(self._has_own_factor[group]):
             factor = self.model._native.factor(group[row], device[row] - self._first[group[row]])
             channels[row] = factor @ complex_normal(rng, factor.shape[1:])
             isotropic[row] = False
@@ -207,3 +237,35 @@ class Traffic:
         amplitude = np.sqrt(self._gain[device])
         channels *= amplitude if amplitude.shape[1] == 1 else amplitude[:, self._point]
         return channels
+
+
+def _joined(parts: list[NDArray[Any]]) -> NDArray[Any]:
+    """A single group's array is not copied, and so takes no memory where it is one number."""
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def _add_columns(received: Any, slot: Any, matrix: Pilots, column: Any, rows: Any) -> None:
+    """Adds F S over the sent columns only, padded with zero channels to the busiest slot."""
+    slots, length, antennas = received.shape
+    counts = np.bincount(slot, minlength=slots)
+    used = np.arange(counts.max()) < counts[:, None]
+    columns = np.zeros(used.shape, np.intp)
+    signal = np.zeros((*used.shape, antennas), complex)
+    columns[used], signal[used] = column, rows
+    step = max(_GATHERED_SYMBOLS // max(used.shape[1] * length, 1), 1)
+    for part in (slice(first, first + step) for first in range(0, slots, step)):
+        received[part] += matrix[:, columns[part]].swapaxes(0, 1) @ signal[part]
+
+
+def _add_by_slot(received: Any, slot: Any, parts: Any) -> None:
+    starts = np.flatnonzero(np.diff(slot, prepend=-1))
+    received[slot[starts]] += np.add.reduceat(parts, starts)
+
+
+def _over_columns(model: Model, choice: Any, channels: NDArray[Any]) -> NDArray[Any]:
+    """The channels (K, paths, M) of the choices, among zeros for the devices' other columns."""
+    if model.columns == 1:
+        return channels[:, 0]
+    spread = np.zeros((len(choice), model.choices, *channels.shape[1:]), complex)
+    spread[np.arange(len(choice)), choice] = channels
+    return spread.reshape(len(choice), model.columns, model.antennas)

@@ -301,6 +301,11 @@ class Model(_Value):
         return self.paths == FLAT["paths"] and self.choices == 1 and self.signature is None
 
     @property
+    def channel_axes(self) -> dict[str, int]:
+        """The names and lengths of the axes of one device's channel."""
+        return ({"columns": self.columns} if self.columns > 1 else {}) | {"antennas": self.antennas}
+
+    @property
     def pilot_shape(self) -> tuple[int, ...]:
         """That of the pilots: (T, N), with a third axis if each device has several."""
         basis = self.basis
@@ -346,7 +351,7 @@ class Model(_Value):
         if self.basis is None:
             raise ValueError("the model has no signature, which would give its columns a meaning")
         channels = found.active_channels
-        expected = (self.columns, self.antennas) if self.columns > 1 else (self.antennas,)
+        expected = tuple(self.channel_axes.values())
         if channels.shape[1:] != expected:
             raise ValueError(
                 f"found has channels of shape {channels.shape[1:]}; expected {expected}, "

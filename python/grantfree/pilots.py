@@ -97,7 +97,7 @@ def fourier(pilot_length: int, devices: int, seed: Seed = 0) -> Fourier:
     length = _arguments.count("pilot_length", pilot_length)
     if length > devices:
         raise ValueError(
-            f"pilot_length is {length}; Fourier pilots have at most one row for each of the {devices} devices"
+            f"pilot_length is {length}; expected at most the {devices} rows of the DFT matrix"
         )
     return Fourier(generator(seed, "pilots").choice(devices, length, replace=False), devices)
 

@@ -179,7 +179,7 @@ def test_format_1_is_upgraded_whole(tmp_path):
     for name in ("results_format_1.json", "results_format_1_function.json"):
         gf.load_results(DATA / name).save(tmp_path / name)
         old, new = (json.loads((folder / name).read_text()) for folder in (DATA, tmp_path))
-        assert (old["format"], new["format"]) == (1, 2)
+        assert (old["format"], new["format"]) == (1, 3)
         assert [*old["arrays"].values()] == [*new["arrays"].values()]
         for before, after in zip(old["points"], new["points"], strict=True):
             for receiver, figures in before["receivers"].items():

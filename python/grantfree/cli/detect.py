@@ -8,7 +8,6 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +18,15 @@ from .. import _arguments, files, pilots
 from ..detection import Detection
 from ..files import reading, writing
 from ..model import Model
+from ..pilots import Pilots
 from ..receiver import Receiver
 from ..scenarios import Scenario
 from . import arguments as shared
 from .slots import Slots
 
 _OPTIONAL = ("llr", "probability", "channels", "posterior_mean")  # The large arrays.
+# With --sparse, the rows of the detected devices stand in for the arrays over devices and antennas.
+_SPARSE, _DENSE = ("devices", "active_channels"), ("channels", "posterior_mean")
 _ESTIMATES_PER_BATCH = 2**19  # A few megabytes, over which the cost of a call is negligible.
 _MOST_SLOTS_PER_BATCH = 256  # So that the progress bar moves in small cells too.
 
@@ -37,7 +39,9 @@ def add_parsers(subparsers: Any) -> None:
         "FILE:NAME picks a variable.",
     )
     shared.add_scenario(parser)
-    parser.add_argument("--pilots", metavar="F", help="(T, N); by default those of the scenario")
+    parser.add_argument(
+        "--pilots", metavar="F", help="(T, N) or (T, N, columns); by default those of the scenario"
+    )
     parser.add_argument("--received", metavar="Y", required=True, help="(T, M) or (slots, T, M)")
     parser.add_argument(
         "--axes",
@@ -45,11 +49,18 @@ def add_parsers(subparsers: Any) -> None:
         help="the axes of Y in order, from slots, symbols, antennas and parts (real, imaginary)",
     )
     parser.add_argument(
-        "--pilot-axes", metavar="A,B", help="those of F, from symbols, devices and parts"
+        "--pilot-axes",
+        metavar="A,B",
+        help="those of F, from symbols, devices, choices, paths and parts",
     )
     parser.add_argument("-o", "--output", metavar="OUT", required=True, help=".npz, .mat or .h5")
     parser.add_argument(
         "--omit", metavar="A,B", default="", help=f"leave out some of {', '.join(_OPTIONAL)}"
+    )
+    parser.add_argument(
+        "--sparse",
+        action="store_true",
+        help=f"write {' and '.join(_SPARSE)} in place of {' and '.join(_DENSE)}",
     )
     parser.add_argument("--force", action="store_true", help="replace OUT whatever it holds")
     parser.add_argument("--algorithm", help="auto, amp, ep or covariance_ml")
@@ -79,7 +90,7 @@ def _run(arguments: argparse.Namespace) -> None:
 
     with _stopping_cleanly(), reading.opened(arguments.received, "received") as stored:
         slots = Slots(stored, model, arguments.axes, matlab=named[-1].suffix.lower() == ".mat")
-        totals = _detect(receiver, slots, output, omitted)
+        totals = _detect(receiver, slots, output, omitted, arguments.sparse)
     count = slots.count
     print(
         f"{totals['active']} active in {count} slot{'s' * (count != 1)} of {model.devices} "
@@ -93,21 +104,25 @@ def _run(arguments: argparse.Namespace) -> None:
             print(f"grantfree: warning: {affected} of {count} slots {problem}", file=sys.stderr)
 
 
-def _detect(receiver: Receiver, slots: Slots, output: str, omitted: list[str]) -> Counter[str]:
+def _detect(
+    receiver: Receiver, slots: Slots, output: str, omitted: list[str], sparse: bool
+) -> Counter[str]:
     """Writes the output, and counts what the summary reports."""
     from tqdm import tqdm
 
     totals: Counter[str] = Counter()
+    model = receiver.model
 
     def arrays_of(received: NDArray[Any]) -> dict[str, NDArray[Any]]:
         start = time.perf_counter_ns()
-        arrays = receiver(received).arrays()
+        found = receiver(received)
         totals["nanoseconds"] += time.perf_counter_ns() - start
         for name in ("active", "converged", "mismatch"):
-            totals[name] += int(np.count_nonzero(arrays[name]))
-        return {name: array for name, array in arrays.items() if name not in omitted}
+            totals[name] += int(np.count_nonzero(getattr(found, name)))
+        arrays = found.arrays(omit=[*omitted, *_DENSE * sparse]) | _interpreted(model, found)
+        return arrays | {name: getattr(found, name) for name in _SPARSE * sparse}
 
-    batches = _finite(slots.batches(_batch_size(receiver.model)))
+    batches = _finite(slots.batches(_batch_size(model)))
     if not slots.is_batch:
         writing.write(output, arrays_of(next(batches)[0]), compress=True)
         return totals
@@ -126,6 +141,19 @@ def _detect(receiver: Receiver, slots: Slots, output: str, omitted: list[str]) -
     return totals
 
 
+def _interpreted(model: Model, found: Detection) -> dict[str, NDArray[Any]]:
+    """The bits and offsets that the signature has, for every device: zero unless it is detected."""
+    if model.basis is None:
+        return {}
+    sent, arrays = model.interpret(found), {}
+    known: dict[str, NDArray[Any]] = {"bits": sent.bits} if model.basis.messages > 1 else {}
+    known |= {o.name: sent.offsets[o.name] for o in model.basis.offsets if o.low < o.high}
+    for name, rows in known.items():
+        arrays[name] = np.zeros(found.active.shape + rows.shape[1:], rows.dtype)
+        arrays[name][found.active] = rows
+    return arrays
+
+
 @contextmanager
 def _stopping_cleanly() -> Iterator[None]:
     """Treats SIGTERM, by which a cluster ends a job, as Ctrl-C, so that no partial file stays."""
@@ -140,7 +168,7 @@ def _stopping_cleanly() -> Iterator[None]:
 
 
 def _batch_size(model: Model) -> int:
-    slots = _ESTIMATES_PER_BATCH // (model.devices * model.antennas)
+    slots = _ESTIMATES_PER_BATCH // (model.devices * model.columns * model.antennas)
     return min(max(slots, 1), _MOST_SLOTS_PER_BATCH)
 
 
@@ -154,7 +182,7 @@ def _finite(batches: Iterator[NDArray[Any]]) -> Iterator[NDArray[Any]]:
         yield batch
 
 
-def _pilots(scenario: Scenario, reference: str | None, axes: str | None) -> NDArray[Any]:
+def _pilots(scenario: Scenario, reference: str | None, axes: str | None) -> Pilots:
     if reference is not None:
         return files.read(reference, "pilots", axes)
     if axes is not None:
@@ -165,14 +193,14 @@ def _pilots(scenario: Scenario, reference: str | None, axes: str | None) -> NDAr
     if not isinstance(given, str):
         return given
     seed = scenario.document.get("pilot_seed", 0)
-    return pilots.KINDS[given](model.pilot_length, model.devices, seed)
+    return pilots.for_model(model, given, seed)
 
 
 def _is_replaceable(path: Path) -> bool:
     """An earlier detection may be replaced, as it can be made again; other data may not."""
     if not path.exists() or not path.stat().st_size:
         return True
-    known = {field.name for field in fields(Detection)}
+    known = {*Detection.FIELDS, *_SPARSE, "bits", "timing_offset_us", "frequency_offset_hz"}
     try:
         return {"active", "converged", "mismatch"} <= set(files.names(path)) <= known
     except ValueError:

@@ -22,6 +22,7 @@ _LABELS = {
     "missed_detection": "Missed-detection probability",
     "false_alarm": "False-alarm probability",
     "equal_error_rate": "Equal error rate",
+    "wrong_choice": "Probability of a wrong choice",
     "nmse": "NMSE (dB)",
     "channel_error": "Channel error of active devices (dB)",
 }
@@ -90,11 +91,12 @@ def errors(
 ) -> Axes:
     """Error rates against the swept parameter `x`, in the cell or one group.
 
-    `metric` is "missed_detection", "false_alarm" or "equal_error_rate"; by default the first two
-    are shown together. A point without errors has no place on the scale, so a triangle on the
-    lower edge marks it. The theory is that of the finite cell, and `large_system` adds the limit.
+    `metric` is "missed_detection", "false_alarm", "equal_error_rate" or "wrong_choice"; by default
+    the first two are shown together. A point without errors has no place on the scale, so a
+    triangle on the lower edge marks it. The theory is that of the finite cell, and `large_system`
+    adds the limit.
     """
-    x, known = _parameter(results, x), (*RATES, "equal_error_rate")
+    x, known = _parameter(results, x), (*RATES, "equal_error_rate", "wrong_choice")
     metrics = RATES if metric is None else [_arguments.choice("metric", metric, known)]
     curves, part = _curves(results, x), _part(results, group)
     if part and metric == "equal_error_rate":
@@ -256,8 +258,9 @@ def _between(points: list[Result], x: str) -> Iterator[tuple[Any, Model, dict[st
     ]
     yield known[0]
     for (start, first, settings), (stop, last, last_settings) in pairwise(known):
-        same_devices = first.slices == last.slices
-        if same_devices and x.endswith(("pilot_length", "power_dbm", "gain_offset_db")):
+        # A signature may not fit the lengths in between.
+        smooth = first.slices == last.slices and first.signature is None
+        if smooth and x.endswith(("pilot_length", "power_dbm", "gain_offset_db")):
             for place in np.linspace(start, stop, 2 + _THEORY_POINTS // len(known))[1:-1]:
                 length = round(place) if x == "pilot_length" else first.pilot_length
                 place = length if x == "pilot_length" else place

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .. import _arguments, _core
+from ..signatures.signature import KINDS, Signature
 from .link import Link
 
 FORMAT = 1
@@ -21,7 +22,10 @@ _ALTERNATIVES = (
     ("power_control", "target_snr_db"),
     ("side_km", "spacing_km"),
 )
-_SWITCHES = {"redraw_pilots", "predict", "per_group", "learn", "known_gains", "screening", "wrap"}
+_SWITCHES = {
+    *("redraw_pilots", "predict", "per_group", "learn"),
+    *("known_gains", "screening", "wrap", "grid"),
+}
 
 Document = dict[str, Any]
 
@@ -36,6 +40,7 @@ def known(table: str) -> tuple[str, ...]:
     return {
         "": (
             *("format", "antennas", "access_points", "pilot_length", "noise_variance"),
+            *("choices", "paths", "grid", "signature"),
             *("gain_offset_db", "pilots", "pilot_seed", *_TABLES, "receivers", "sweep"),
         ),
         "groups": ("name", "devices", "activity", *GAINS, "covariance", "channels"),
@@ -113,18 +118,28 @@ def call(function: Callable[..., Any], table: Mapping[str, Any]) -> Any:
     return function(**table)
 
 
-def path_of(name: str) -> list[str]:
+def of_signature(document: Mapping[str, Any]) -> list[str]:
+    """The keys that the scenario's [signature] may have, if it has one."""
+    table = document.get("signature")
+    table = table.table() if isinstance(table, Signature) else table
+    kind = str(table.get("kind")) if isinstance(table, Mapping) else ""
+    return KINDS[kind].parameters() if kind in KINDS else []
+
+
+def path_of(name: str, document: Mapping[str, Any]) -> list[str]:
     """Where a parameter lives: `power_dbm` is link.power_dbm, and a dotted name says so itself."""
     if "." in name or name == "devices":
         return name.split(".")
-    _arguments.choice("parameter", name, dict.fromkeys(_every_key()))
+    if name in (own := of_signature(document)):
+        return ["signature", name]
+    _arguments.choice("parameter", name, dict.fromkeys([*_every_key(), *own]))
     return [home, name] if (home := _home(name)) else [name]
 
 
 def changed(document: Document, name: str, value: Any) -> Document:
     """A copy of `document` with one parameter set, or removed if `value` is None."""
     if name != "devices":
-        return dict(_changed(document, path_of(name), value))
+        return dict(_changed(document, path_of(name, document), value))
     groups = document["groups"]
     sizes = split_devices(value, [group.get("devices", 1) for group in groups])
     resized = [group | {"devices": size} for group, size in zip(groups, sizes, strict=True)]
@@ -140,6 +155,7 @@ def split_devices(devices: Any, shares: list[Any]) -> list[int]:
 
 def _changed(node: Any, path: list[str], value: Any) -> Any:
     key, *rest = path
+    node = node.table() if isinstance(node, Signature) else node
     if isinstance(node, list) and all(isinstance(item, Mapping) for item in node):
         # Groups: one by its index or name, or else all of them.
         if key in known("groups"):

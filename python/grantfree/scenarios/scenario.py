@@ -15,6 +15,8 @@ from .. import _arguments, _axes, _core, covariance, files, pilots
 from .._random import generator
 from ..files.paths import open_input
 from ..model import FLAT, Group, Model, antenna_counts
+from ..pilots import Fourier, Pilots
+from ..signatures.signature import KINDS, Signature
 from . import keys
 from .layouts import Layout, layout
 from .link import Link, ring
@@ -115,7 +117,12 @@ class Scenario:
                 with _arguments.about(f"groups[{index}]"):
                     groups.append(self._group(index, end - first, points, pilot_length, distance))
             noise = link.noise_variance if link else self._numbers(document, "noise_variance", 1.0)
-            return Model(groups, antennas, pilot_length, noise, points)
+            columns = {key: self._numbers(document, key, default) for key, default in FLAT.items()}
+            signature = document.get("signature")
+            if isinstance(signature, Mapping):
+                signature = {key: self._numbers(signature, key) for key in signature}
+            columns["signature"] = signature_of(signature)
+            return Model(groups, antennas, pilot_length, noise, points, **columns)
 
     @cached_property
     def layout(self) -> Layout | None:
@@ -156,12 +163,20 @@ class Scenario:
             return Link(**self.document.get("link", {}))
 
     @property
-    def pilots(self) -> str | NDArray[Any]:
+    def pilots(self) -> str | Pilots:
         """The name of a builder in `grantfree.pilots`, or the pilots themselves."""
+
+        def fourier(kind: Any, rows: Any) -> Fourier:
+            _arguments.choice("kind of pilots with rows", kind, ["fourier"])
+            return Fourier(self.array("rows", rows), sum(self._sizes()[2]))
+
         value = self.document.get("pilots", "gaussian")
         if isinstance(value, str) and "." not in value:
-            return _arguments.choice("pilots", value, pilots.KINDS)
-        return self.array("pilots", value)
+            return _arguments.choice("pilots", value, pilots.NAMES)
+        if isinstance(value, Mapping) and {"kind", "rows"} & set(value):
+            with _arguments.about("pilots"):
+                value = keys.call(fourier, value)
+        return value if isinstance(value, Fourier) else self.array("pilots", value)
 
     @property
     def channels(self) -> NDArray[Any] | None:
@@ -195,8 +210,11 @@ class Scenario:
         """Refuses a cell that the theory could take but no receiver could."""
         with _arguments.about(self.path):
             antennas, pilot_length, sizes = self._sizes()
-            _arguments.check_elements("pilots", pilot_length, sum(sizes))
-            _arguments.check_elements("signal", sum(sizes), antennas)
+            given = self.document.get("pilots")
+            kind = given.get("kind") if isinstance(given, Mapping) else given
+            if not (isinstance(kind, Fourier) or (isinstance(kind, str) and kind == "fourier")):
+                _arguments.check_elements("pilots", pilot_length, sum(sizes))
+                _arguments.check_elements("signal", sum(sizes), antennas)
             _arguments.check_elements("received", pilot_length, antennas)
 
     def array(self, key: str, value: Any) -> NDArray[Any]:
@@ -328,6 +346,21 @@ def mean_powers(samples: NDArray[Any], points: list[int]) -> NDArray[np.float64]
 def shared_covariance(samples: NDArray[Any], shrinkage: float = 0.0) -> NDArray[Any] | None:
     """That of a group's channels. A group with no path at all has none, and counts as isotropic."""
     return covariance.from_samples(samples, shrinkage) if samples.any() else None
+
+
+def signature_of(value: Any) -> Signature | None:
+    """The signature that a [signature] table describes."""
+    if value is None or isinstance(value, Signature):
+        return value
+    with _arguments.about("signature"):
+        table = dict(keys.as_table(value))
+        kind = KINDS[_arguments.choice("kind", keys.required(table, "kind"), KINDS)]
+        del table["kind"]
+        for key, item in table.items():
+            if isinstance(item, bool):
+                raise ValueError(f"{key} is {item}; expected a value, not true or false")
+        signature: Signature = keys.call(kind, table)
+        return signature
 
 
 def tables(model: Model) -> keys.Document:

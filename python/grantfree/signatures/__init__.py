@@ -2,8 +2,9 @@
 
 from .basis import Basis
 from .ofdm import Ofdm
+from .sent import Sent
 from .signature import Bits, Offset, Signature
 from .single_carrier import SingleCarrier
 from .transmissions import Transmissions
 
-__all__ = ["Basis", "Bits", "Ofdm", "Offset", "Signature", "SingleCarrier", "Transmissions"]
+__all__ = ["Basis", "Bits", "Ofdm", "Offset", "Sent", "Signature", "SingleCarrier", "Transmissions"]

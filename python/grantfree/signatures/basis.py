@@ -68,11 +68,12 @@ class Basis:
     def shift(self, signals: Complexes, offsets: Reals) -> Complexes:
         """As the signature's, where one signal or one row of offsets may serve all."""
         [count] = np.broadcast_shapes(signals.shape[:1], offsets.shape[:1])
-        signals, offsets = (np.broadcast_to(x, (count, *x.shape[1:])) for x in (signals, offsets))
+        signals = np.broadcast_to(signals, (count, *signals.shape[1:]))
+        offsets = np.broadcast_to(offsets, (count, offsets.shape[1]))
         return self.signature.shift(signals, offsets, self.length)
 
     def columns(self, pilots: NDArray[Any]) -> NDArray[Any]:
-        """(length, K, choices * paths), from the pilots (sent_length, K, messages)."""
+        """(length, K, messages * cells * paths), from the pilots (sent_length, K, messages)."""
         _, devices, messages = pilots.shape
         shape = (self.length, devices, messages, self.cells, len(self.paths))
         _arguments.check_elements("the pilots' columns", *shape)
@@ -80,7 +81,7 @@ class Basis:
         signals = (pilots[..., None] * self.modes[:, None, None]).reshape(1, len(pilots), -1)
         for cell, centre in enumerate(self.centres):
             columns[:, :, :, cell] = self.shift(signals, centre[None]).reshape(*shape[:3], shape[4])
-        return columns.reshape(self.length, devices, self.choices * len(self.paths))
+        return columns.reshape(self.length, devices, -1)
 
     def cell_of(self, offsets: Reals) -> NDArray[np.intp]:
         """The cell in which each row of (K, offsets) lies."""
@@ -89,6 +90,14 @@ class Basis:
             centres = _centres(offset, count)
             cell = cell * count + np.searchsorted((centres[1:] + centres[:-1]) / 2, values)
         return cell
+
+    def same_choices(self, other: "Basis") -> bool:
+        """Whether a choice means the same in both."""
+        grids = [
+            [(o, n) for o, n in zip(b.offsets, b.counts, strict=True) if n > 1]
+            for b in (self, other)
+        ]
+        return self.messages == other.messages and grids[0] == grids[1]
 
     def differ(self, first: NDArray[Any], second: NDArray[Any]) -> NDArray[np.bool_]:
         """Whether choices differ by more than a step to the next cell of a continuous offset.

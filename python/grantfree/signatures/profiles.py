@@ -1,4 +1,4 @@
-"""Power delay profiles, as the delays of their taps in nanoseconds and their shares of the power."""
+"""Power delay profiles, as their taps' delays in nanoseconds and shares of the power."""
 
 import math
 

@@ -123,7 +123,7 @@ class Bits(Signature):
 
 
 def ramp(cycles: Reals) -> Complexes:
-    return np.exp(2j * np.pi * cycles)
+    return np.asarray(np.exp(2j * np.pi * cycles))
 
 
 def centred(positions: NDArray[Any]) -> Reals:

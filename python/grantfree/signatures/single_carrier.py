@@ -17,6 +17,7 @@ class SingleCarrier(Signature):
     frequency_offset_hz: a device's carrier is off by up to this, either way.
     """
 
+    kind = "single_carrier"
     symbol_us: float
     _: KW_ONLY
     timing_offset_us: float = 0.0

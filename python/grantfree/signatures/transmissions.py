@@ -28,18 +28,18 @@ class Transmissions:
         """`probed` gives the signature's probe as each device's channel would deliver it."""
         self.message = message
         self.offsets = {o.name: values for o, values in zip(basis.offsets, offsets.T, strict=True)}
-        self._basis, self._probed = basis, probed
+        self.basis, self._probed = basis, probed
 
     @property
     def bits(self) -> NDArray[np.uint8]:
         """(K, bits): the binary digits of `message`, the highest first."""
-        places = np.arange(self._basis.signature.bits)[::-1]
+        places = np.arange(self.basis.signature.bits)[::-1]
         return np.asarray(self.message[:, None] >> places & 1, np.uint8)
 
     @cached_property
     def response(self) -> Complexes:
         """(K, T, M): the channel's factor on each row of the block, with the offsets' phases."""
-        basis = self._basis
+        basis = self.basis
         probe = np.pad(basis.probe, (0, basis.length - basis.sent_length), constant_values=1)
         return self._probed() / probe[:, None]
 
@@ -50,7 +50,7 @@ class Transmissions:
         return offsets[name]
 
     def __repr__(self) -> str:
-        known = [*["bits"] * bool(self._basis.signature.bits), *self.offsets, "response"]
+        known = [*["bits"] * bool(self.basis.signature.bits), *self.offsets, "response"]
         return f"Transmissions({len(self.message)} devices: {', '.join(known)})"
 
 
@@ -58,7 +58,7 @@ def estimated(basis: Basis, choice: NDArray[Any], channels: NDArray[Any]) -> Tra
     """From the devices' choices, (K,), and their channels over all columns, (K, columns, M)."""
     message, cell = np.divmod(choice, basis.cells)
     shape = (len(choice), basis.messages, basis.cells * len(basis.paths), channels.shape[-1])
-    columns = basis.columns(basis.probe[:, None, None])[:, 0, : shape[2]]
+    columns = basis.columns(basis.probe[:, None, None])[:, 0]
     probed = partial(np.matmul, columns, channels.reshape(shape).sum(axis=1))
     offsets = basis.centres[cell]
     if basis.widths.any():

@@ -5,15 +5,15 @@ from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import _arguments
 from ..model import Model
+from ..pilots import Pilots
 from ..receiver import Receiver, algorithm_named
 from ..scenarios import Scenario, keys
 from . import functions, user_receiver
 from .grid import dotted
-from .scoring import Answer
+from .scoring import Answer, same_choices
 from .sources import Batch
 
 # The options of a `Receiver`, or the user's "function" and perhaps a "threshold" on its scores.
@@ -66,14 +66,16 @@ def learns_across_slots(contender: Contender) -> bool:
     return "gain" in learn or "covariance" in learn
 
 
-def set_up(contender: Contender, model: Model, pilots: NDArray[Any]) -> Callable[[Batch], Answer]:
+def set_up(contender: Contender, true_model: Model, pilots: Pilots) -> Callable[[Batch], Answer]:
     options = dict(contender)
-    model = options.pop("model", model)
+    model = options.pop("model", true_model)
     if is_users(contender):
         threshold = options.get("threshold")
         return partial(user_receiver.answer, options["function"], threshold, model, pilots)
     if is_bound(contender):
-        return partial(_bound, Receiver(model, pilots))
+        if model.choices > 1 and not same_choices(model, true_model):
+            raise ValueError("is told the choices, so its model must have those of the simulation")
+        return partial(_bound, Receiver(model, pilots), model.choices > 1)
     receiver, found = Receiver(model, pilots, **options), None
 
     def receive(batch: Batch) -> Answer:
@@ -82,9 +84,11 @@ def set_up(contender: Contender, model: Model, pilots: NDArray[Any]) -> Callable
         found = receiver(batch.received, out=found if fits else None)
         return Answer(
             found.active,
-            found.posterior_mean,
+            found.reported,
+            user_receiver.posterior_rows(found),
             found.llr,
             found.probability,
+            found.choice if model.choices > 1 else None,
             len(found.active) - int(np.count_nonzero(found.converged)),
             int(np.count_nonzero(found.mismatch)),
             int(np.sum(found.iterations)),
@@ -154,6 +158,15 @@ def _options(own: dict[str, Any], common: Mapping[str, Any]) -> Contender:
     return options
 
 
-def _bound(receiver: Receiver, batch: Batch) -> Answer:
-    estimates = map(receiver.known_activity, batch.received, batch.active)
-    return Answer(batch.active, np.array(list(estimates), order="C"))
+def _bound(receiver: Receiver, chooses: bool, batch: Batch) -> Answer:
+    choice = None
+    if chooses:
+        if batch.choice is None:
+            raise ValueError("is told the choices, but the source gives no signal that shows them")
+        choice = np.zeros(batch.active.shape, np.int64)
+        choice[batch.active] = batch.choice
+    estimates = [
+        receiver.known_activity(block, active, None if choice is None else choice[slot])[active]
+        for slot, (block, active) in enumerate(zip(batch.received, batch.active, strict=True))
+    ]
+    return Answer(batch.active, batch.active, np.concatenate(estimates), choice=choice)

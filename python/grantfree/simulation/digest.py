@@ -5,7 +5,7 @@ them would differ with each machine's rounding, so each output is summed with ir
 """
 
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,17 @@ LEAST_SLOTS = 16  # Enough to show an edit that matters, and few enough to repla
 _ROUNDING = 1e-5  # Allows for single precision, summed in another order.
 
 
-def of(outputs: Iterable[NDArray[Any] | None]) -> list[list[float]]:
+class Rows(NamedTuple):
+    """An array that is zero but for some rows."""
+
+    mask: NDArray[np.bool_]
+    rows: NDArray[Any]
+
+
+Output: TypeAlias = NDArray[Any] | Rows | None
+
+
+def of(outputs: Iterable[Output]) -> list[list[float]]:
     return [[0.0, 0.0] if output is None else _sums(output) for output in outputs]
 
 
@@ -38,9 +48,19 @@ def first_difference(old: Digest, new: Digest) -> int | None:
     return None if agree.all() else int(agree.argmin())
 
 
-def _sums(output: NDArray[Any]) -> list[float]:
-    values = output.view(output.real.dtype) if output.dtype.kind == "c" else output.astype(float)
+def _sums(output: NDArray[Any] | Rows) -> list[float]:
+    array = output.rows if isinstance(output, Rows) else output
+    values = array.view(array.real.dtype) if array.dtype.kind == "c" else array.astype(float)
     energy = float(np.vdot(values, values))
-    while values.ndim:
-        values = values @ np.cos(np.arange(1.0, values.shape[-1] + 1) ** 2)
-    return [energy, float(values)]
+    if isinstance(output, Rows):
+        rows, values = _weighted(values, keep=1), np.zeros(output.mask.shape)
+        values[output.mask] = rows
+    return [energy, float(_weighted(values, keep=0))]
+
+
+def _weighted(values: Any, keep: int) -> Any:
+    """The sum over all but the first `keep` axes."""
+    while values.ndim > keep:
+        weights = np.arange(1.0, values.shape[-1] + 1)
+        values = values @ np.cos(np.square(weights, out=weights), out=weights)
+    return values

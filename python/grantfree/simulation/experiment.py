@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from .. import _arguments, pilots
 from .._random import generator, whole_seed
 from ..draws import Traffic, checked_pilots
+from ..pilots import Fourier, Pilots
 from . import contenders, digest, functions, prediction, ranking, sources
 from .schedule import Schedule, block_size
 from .scoring import Answer, Scorer
@@ -57,7 +58,9 @@ class Experiment:
                 self.channel_gain_db = settings.channel_gain_db + offset_db
             self._traffic()
             if not isinstance(self.pilots, str):
-                checked_pilots(model, self.pilots)
+                self.pilots = checked_pilots(model, self.pilots)
+            elif self.pilots == "fourier":
+                pilots.for_model(model, self.pilots)  # So that no point runs if one cannot.
             if self.redraw_pilots and (self.sequential or not isinstance(self.pilots, str)):
                 raise ValueError(
                     "redraw_pilots needs a kind of pilots rather than an array, "
@@ -114,7 +117,7 @@ class Experiment:
         return "seconds" if self.seconds and tally.seconds >= self.seconds else None
 
     def batches(self, first: int) -> Iterator[Tally]:
-        draw, score = self._draw(), Scorer(self.model)
+        draw = self._draw()
         empty = Tally.empty(len(self.receivers), len(self.model.groups))
         for index in range(first, self.batch_count):
             start = time.perf_counter()
@@ -122,12 +125,12 @@ class Experiment:
                 matrix = self._pilots(index)
                 receivers = self._set_up(matrix)
                 if not self.redraw_pilots:
-                    matrix = _read_only(np.asfortranarray(matrix))  # Drawing gathers columns.
+                    matrix = _read_only(_for_gathering(matrix))
                     start = time.perf_counter()
             batch = draw(matrix, self.schedule.batch(index))
-            digests = [digest.of(batch)] if index < self._digested else []
+            digests = [digest.of(batch.outputs())] if index < self._digested else []
             counters, moments, rankings = [], [], []
-            for name, receive in receivers.items():
+            for name, (receive, score) in receivers.items():
                 with _arguments.about(f"receiver {name!r}"):
                     began = time.perf_counter()
                     answer = receive(batch)
@@ -161,27 +164,36 @@ class Experiment:
     def _traffic(self) -> Traffic:
         return Traffic(self.model, self.active, self.channels, 10 ** (self.channel_gain_db / 10))
 
-    def _draw(self) -> Callable[[NDArray[Any], range], Batch]:
+    def _draw(self) -> Callable[[Pilots, range], Batch]:
         if self.source:
             return sources.UserSource(self.source, self.model, self.seed)
         return sources.ModelSource(self._traffic(), self.schedule, self.seed)
 
-    def _set_up(self, matrix: NDArray[Any]) -> dict[str, Callable[[Batch], Answer]]:
+    def _set_up(self, matrix: Pilots) -> dict[str, tuple[Callable[[Batch], Answer], Scorer]]:
         receivers = {}
         for name, contender in self.receivers.items():
             with _arguments.about(f"receiver {name!r}"):
-                receivers[name] = contenders.set_up(contender, self.model, matrix)
+                score = Scorer(self.model, contender.get("model", self.model), matrix)
+                receivers[name] = contenders.set_up(contender, self.model, matrix), score
         return receivers
 
-    def _pilots(self, index: int) -> NDArray[Any]:
+    def _pilots(self, index: int) -> Pilots:
         if not isinstance(self.pilots, str):
             return _read_only(self.pilots)
         seed = generator(self.seed, "pilots", index) if self.redraw_pilots else self.pilot_seed
-        sizes = self.model.pilot_length, self.model.devices
-        return _read_only(pilots.KINDS[self.pilots](*sizes, seed))
+        return _read_only(pilots.for_model(self.model, self.pilots, seed))
 
 
-def _read_only(array: NDArray[Any]) -> NDArray[Any]:
+def _for_gathering(matrix: Pilots) -> Pilots:
+    """With each column in one piece, as drawing gathers them."""
+    if isinstance(matrix, Fourier):
+        return matrix
+    return np.moveaxis(np.ascontiguousarray(np.moveaxis(matrix, 0, -1)), -1, 0)
+
+
+def _read_only(array: Pilots) -> Pilots:
+    if isinstance(array, Fourier):
+        return array
     view = array.view()
     view.flags.writeable = False
     return view

@@ -5,9 +5,11 @@ from typing import Any
 
 
 def upgraded(document: dict[str, Any]) -> dict[str, Any]:
-    if document["format"] == 1:
-        for point in document["points"]:
+    for point in document["points"]:
+        if document["format"] <= 1:
             _from_format_1(point, document["version"])
+        if document["format"] <= 2:
+            _add_unmeasured(point, "wrong_choice")
     return document
 
 
@@ -19,6 +21,11 @@ def _from_format_1(point: dict[str, Any], version: str) -> None:
         while isinstance(options.get("function"), list):  # A fingerprint, which began with a name.
             options["function"] = options["function"][0]
     for receiver in point["receivers"].values():
+        receiver |= {"undecided": 0, "ranking": []}
+    _add_unmeasured(point, "channel_error")
+
+
+def _add_unmeasured(point: dict[str, Any], metric: str) -> None:
+    for receiver in point["receivers"].values():
         parts = len(receiver["nmse"]["sums"])
-        unmeasured = {"sums": [[0.0] * 5] * parts, "predicted": [math.nan] * parts}
-        receiver |= {"undecided": 0, "channel_error": unmeasured, "ranking": []}
+        receiver[metric] = {"sums": [[0.0] * 5] * parts, "predicted": [math.nan] * parts}

@@ -15,7 +15,7 @@ from ..model import Model
 from . import estimates
 from .estimates import Estimate
 from .roc import Curve, Roc
-from .tally import COUNTERS, METRICS, RATES, Tally
+from .tally import COUNTERS, ENERGIES, METRICS, RATES, Tally
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Scores:
     channel_error: (
         Estimate  # Likewise for the active devices' channels, given that they are active.
     )
+    wrong_choice: Estimate  # Among the active devices, detected or not; NaN with one choice.
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ class Point:
         moments = self.tally.moments[index].copy()
         if counters["undecided"]:  # Slots whose scores happened to be 0 and 1 do not count either.
             moments[:, : len(RATES)] = 0
-        estimators = [estimates.rate if name in RATES else estimates.ratio for name in METRICS]
+        estimators = [estimates.ratio if name in ENERGIES else estimates.rate for name in METRICS]
         cell, *groups = (
             [f(m, self.slots, p) for f, m, p in zip(estimators, sums, predicted, strict=True)]
             for sums, predicted in zip(

@@ -30,7 +30,12 @@ class Theory:
             return False
         departs = is_users(receiver) or any(key in receiver for key in _DEPARTURES)
         covered = covers(self._model, bool(receiver.get("per_group")))
-        return covered and not departs and receiver.get("algorithm", "auto") in _DESCRIBED
+        if not covered or departs or receiver.get("algorithm", "auto") not in _DESCRIBED:
+            return False
+        try:
+            return self._model.flat or bool(self.groups(receiver))
+        except ValueError:  # It has no theory of these columns.
+            return False
 
     def groups(self, receiver: Mapping[str, Any]) -> tuple[GroupPrediction, ...]:
         per_group = bool(receiver.get("per_group"))
@@ -42,6 +47,8 @@ class Theory:
     def figures(self, metric: str, receiver: Mapping[str, Any]) -> NDArray[np.float64]:
         """For the cell and then each group, at the receiver's own thresholds."""
         parts = self._model.slices
+        if metric == "wrong_choice":
+            return np.full(len(parts) + 1, np.nan)
         thresholds, rates = (
             np.broadcast_to(np.ravel(np.array(receiver.get(key), object)), len(parts))
             for key in ("threshold", "false_alarm")
@@ -89,8 +96,8 @@ class Theory:
 
     @cached_property
     def _channel_energy(self) -> NDArray[np.float64]:
-        """Of each device, over all antennas."""
-        model = self._model
+        """Of each device, over all antennas. A part of the block also has its pilot's energy."""
+        model = self._model if self._model.flat else self._equivalent
         energy = model.gain.reshape(model.devices, -1) @ model.point_antennas
         for group, part in zip(model.groups, model.slices, strict=True):
             if group.covariance is not None:
@@ -101,7 +108,11 @@ class Theory:
     def _equivalent(self) -> Model:
         """The theory knows only unit-norm pilots."""
         model, pilots = self._model, self._settings.get("pilots", "gaussian")
-        if isinstance(pilots, str) or np.allclose(energy := np.linalg.norm(pilots, axis=0) ** 2, 1):
+        if not isinstance(pilots, np.ndarray):  # A kind, or Fourier pilots.
+            return model
+        energy = np.linalg.norm(np.atleast_3d(pilots), axis=0) ** 2
+        shares = None if model.signature else np.tile(model.paths, model.choices)
+        if np.allclose(energy := np.average(energy, axis=1, weights=shares), 1):
             return model
         gain = (model.gain.T * energy).T
         parts = zip(model.groups, model.slices, strict=True)

@@ -17,6 +17,7 @@ _NAMES = {
     "false_alarm": "false alarm",
     "nmse": "NMSE dB",
     "channel_error": "channel error dB",
+    "wrong_choice": "wrong choice",
     _EQUAL: "equal error rate",
 }
 _NOTHING = "-"

@@ -52,7 +52,7 @@ def simulate(
     - `source`: a function `(model, pilots, rng)` that draws a slot in place of the model, and
       returns `(received, active, signal)`; `signal` may be None.
     - any further parameter of the source or of a receiver's function.
-    - `pilots`: a kind or an array; `pilot_seed`; `redraw_pilots`.
+    - `pilots`: a kind, an array or `Fourier` pilots; `pilot_seed`; `redraw_pilots`.
     - `active` and `channels`, as in `draw`.
 
     It runs in this process unless given `workers` or an `executor`; the rest is as in `sweep`.

@@ -11,7 +11,7 @@ _OVERRUN = 0.2  # Against the clock, a batch has at most this share of the slots
 
 def block_size(model: Model) -> int:
     # The terms added to the sizes stand for the fixed costs of small problems.
-    work = (model.devices + 32) * (model.pilot_length + 32) * (model.antennas + 2)
+    work = (model.devices * model.columns + 32) * (model.pilot_length + 32) * (model.antennas + 2)
     return min(max(_BLOCK_WORK // work, 1), _LARGEST_BLOCK)
 
 

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from .. import _arguments
+from ..model import FLAT
 from ..scenarios import Scenario, keys
 from . import contenders, functions
 
@@ -46,7 +47,7 @@ class Settings:
         return settings
 
     def check_names(self) -> None:
-        own = _parameters([self.source or {}, *self.receivers().values()])
+        own = [*self._own_parameters(), *keys.of_signature(self.scenario.document)]
         tables = ("", "simulation", "link", "area", "groups", "receiver")
         known = dict.fromkeys([*own, "source", *(key for t in tables for key in keys.known(t))])
         for name in self.unplaced:
@@ -62,9 +63,23 @@ class Settings:
         function = table.get("function")
         shared = self.scenario.document.get("receiver", {}) | self.given
         # What is meant for the library does not undo a value that the user has bound.
-        fixed = filter(_is_key, function.keywords) if isinstance(function, partial) else ()
+        fixed = filter(self._is_key, function.keywords) if isinstance(function, partial) else ()
         taken = set(_parameters([table])).difference(fixed)
         return {name: value for name, value in shared.items() if name in taken} | table
+
+    def _is_key(self, name: str) -> bool:
+        document = self.scenario.document
+        # A function's `paths` or `grid` is not the model's, unless the scenario has that key too.
+        if name in FLAT and name not in document and name in self._own_parameters():
+            return False
+        try:
+            keys.path_of(name, document)
+        except ValueError:
+            return False
+        return True
+
+    def _own_parameters(self) -> list[str]:
+        return _parameters([self.source or {}, *self.receivers().values()])
 
     def _changed(self, name: str, value: Any) -> "Settings":
         head, _, rest = name.partition(".")
@@ -74,7 +89,7 @@ class Settings:
             source = {**(self.source or {}), rest: value} if rest else _table(value)
             return replace(self, source=source)
         scenario, given = self.scenario, self.given | {name: value}
-        if not _is_key(name):
+        if not self._is_key(name):
             return replace(self, given=given, unplaced=(*self.unplaced, name))
         if head == "receivers" and rest and "receivers" in scenario.document:
             scenario = scenario.replace(receivers=self.receivers())
@@ -90,11 +105,3 @@ def _table(source: Any) -> dict[str, Any] | None:
 def _parameters(tables: Iterable[Mapping[str, Any]]) -> list[str]:
     given = [table["function"] for table in tables if "function" in table]
     return [name for function in given for name in functions.parameters(function)]
-
-
-def _is_key(name: str) -> bool:
-    try:
-        keys.path_of(name)
-    except ValueError:
-        return False
-    return True

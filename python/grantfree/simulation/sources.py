@@ -1,7 +1,7 @@
 """Where slots come from: the model, or the user's function."""
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from .. import _arguments
 from .._random import generator
 from ..draws import Slot, Traffic, flags
 from ..model import Model
+from ..pilots import Pilots
 from .schedule import Schedule
 
 SUPPLIED = ("model", "pilots", "rng")
@@ -20,7 +21,14 @@ SUPPLIED = ("model", "pilots", "rng")
 class Batch(NamedTuple):
     received: NDArray[np.complex128]  # (slots, T, M)
     active: NDArray[np.bool_]  # (slots, N)
-    channels: NDArray[np.complex128] | None  # (active.sum(), M), or None if they are not known
+    # The rest has a row for each active device, and is None where it is not known.
+    channels: NDArray[np.complex128] | None  # (K, M), or (K, columns, M)
+    choice: NDArray[np.int64] | None  # (K,)
+    parts: NDArray[np.complex128] | None  # (K, T, M), if the channels are only a projection of them
+
+    def outputs(self) -> list[NDArray[Any] | None]:
+        """For a digest."""
+        return [self.received, self.active, self.channels if self.parts is None else self.parts]
 
 
 class ModelSource:
@@ -30,7 +38,7 @@ class ModelSource:
         self._traffic, self._schedule, self._seed = traffic, schedule, seed
         self._block = range(0)
 
-    def __call__(self, pilots: NDArray[Any], slots: range) -> Batch:
+    def __call__(self, pilots: Pilots, slots: range) -> Batch:
         if slots.start not in self._block:
             index, self._block = self._schedule.block_of(slots.start)
             rng = generator(self._seed, "slots", index)
@@ -38,8 +46,14 @@ class ModelSource:
         drawn, first = self._drawn, slots.start - self._block.start
         part = slice(first, first + len(slots))
         before, within = map(np.count_nonzero, (drawn.active[:first], drawn.active[part]))
-        channels = drawn.active_channels[before : before + within]
-        return Batch(drawn.received[part], drawn.active[part], channels)
+        rows = slice(before, before + within)
+        return Batch(
+            drawn.received[part],
+            drawn.active[part],
+            drawn.active_channels[rows],
+            None if drawn.active_choice is None else drawn.active_choice[rows],
+            None if drawn.sent is None else drawn.sent.parts_of(rows),
+        )
 
 
 class UserSource:
@@ -49,14 +63,12 @@ class UserSource:
         self._function, self._model, self._seed = function, model, seed
         self._sequence: Iterator[Any] | None = None
 
-    def __call__(self, pilots: NDArray[Any], slots: range) -> Batch:
+    def __call__(self, pilots: Pilots, slots: range) -> Batch:
         with _arguments.about("source"):
             drawn = [self._checked(self._draw(pilots, slot)) for slot in slots]
-        received, active, channels = zip(*drawn, strict=True)
-        known = all(part is not None for part in channels)
-        return Batch(np.array(received), np.array(active), np.vstack(channels) if known else None)
+        return Batch(*map(joined, zip(*drawn, strict=True)))
 
-    def _draw(self, pilots: NDArray[Any], slot: int) -> Any:
+    def _draw(self, pilots: Pilots, slot: int) -> Any:
         if self._sequence is None:
             drawn = self._function(self._model, pilots, generator(self._seed, "source", slot))
             if not has_memory(self._function):
@@ -66,23 +78,48 @@ class UserSource:
             return drawn
         raise ValueError(f"ended after {slot} slots; expected one for every trial")
 
-    def _checked(self, drawn: Any) -> tuple[Any, Any, Any]:
+    def _checked(self, drawn: Any) -> Batch:
         """Copies, since the function may use its arrays again."""
-        if isinstance(drawn, Slot):
-            drawn = drawn.received, drawn.active, drawn.signal
-        if not isinstance(drawn, tuple | list) or len(drawn) != 3:
+        is_slot = isinstance(drawn, Slot)
+        if not is_slot and (not isinstance(drawn, tuple | list) or len(drawn) != 3):
             raise ValueError(
                 f"gave {description(drawn)}; expected (received, active, signal), "
                 "where signal may be None"
             )
-        model, (received, active, signal) = self._model, drawn
+        received, active, channels = (drawn.received, drawn.active, None) if is_slot else drawn
+        model, parts, choice = self._model, None, None
         block = {"pilot_length": model.pilot_length, "antennas": model.antennas}
         received = shaped("received", _arguments.finite("received", received), **block)
         active = flags("active", shaped("active", active, devices=model.devices))
-        if signal is not None:
-            signal = shaped("signal", signal, devices=model.devices, antennas=model.antennas)
-            signal = _arguments.finite("signal", signal[active]).astype(complex, order="C")
-        return received.astype(complex, order="C"), active, signal
+        if is_slot and drawn.sent is not None:  # Its columns may be others, but not its parts.
+            parts = drawn.sent.parts
+            if model.basis and model.basis.same_choices(drawn.sent.basis):
+                choice = drawn.sent.choice
+        elif is_slot:
+            rows = {"active": int(np.count_nonzero(active)), **model.channel_axes}
+            channels = shaped("active_channels", drawn.active_channels, **rows)
+        elif channels is not None:
+            channels = shaped("signal", channels, devices=model.devices, **model.channel_axes)
+            channels = channels[active]
+        if channels is not None:
+            channels = _arguments.finite("signal", channels).astype(complex, order="C")
+            choice = strongest_choice(model, channels)
+        return Batch(
+            received.astype(complex, order="C")[None], active[None], channels, choice, parts
+        )
+
+
+def joined(parts: Sequence[Any]) -> Any:
+    """Arrays along their first axis, or None if one is missing."""
+    return None if any(part is None for part in parts) else np.concatenate(parts)
+
+
+def strongest_choice(model: Model, channels: NDArray[Any]) -> NDArray[np.int64] | None:
+    """The choice with the most energy in each row of (K, columns, M), if there are several."""
+    if model.choices == 1:
+        return None
+    by_choice = channels.reshape(len(channels), model.choices, len(model.paths) * model.antennas)
+    return np.asarray(np.linalg.norm(by_choice, axis=2).argmax(axis=1), np.int64)
 
 
 def has_memory(source: "partial[Any]") -> bool:

@@ -10,13 +10,15 @@ import numpy as np
 
 from .. import files
 from ..model import Group, Model
-from ..scenarios.scenario import tables
+from ..pilots import Fourier
+from ..scenarios.scenario import signature_of, tables
+from ..signatures import Signature
 from . import functions, migration, ranking
 from .point import Point
 from .tally import COUNTERS, METRICS, Tally
 
 KIND = "grantfree results"
-FORMAT = 2
+FORMAT = 3
 
 
 class Encoder:
@@ -91,6 +93,10 @@ def plain(value: Any) -> Any:
         return sorted(value) if isinstance(value, set) else list(value)
     if isinstance(value, Model):
         return tables(value)
+    if isinstance(value, Signature):
+        return value.table()
+    if isinstance(value, Fourier):
+        return {"kind": "fourier", "rows": value.rows}
     if callable(value):
         return functions.name(value)
     if hasattr(value, "__array__"):
@@ -123,7 +129,9 @@ def opened(path: files.File) -> Iterator[dict[str, Any]]:
 
 
 def model_of(point: Mapping[str, Any]) -> Model:
-    return Model(**point["model"] | {"groups": [Group(**g) for g in point["model"]["groups"]]})
+    table = point["model"]
+    groups = [Group(**group) for group in table["groups"]]
+    return Model(**table | {"groups": groups, "signature": signature_of(table.get("signature"))})
 
 
 def restore(point: Mapping[str, Any], result: Point) -> None:

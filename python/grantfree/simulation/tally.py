@@ -9,7 +9,7 @@ from . import digest, ranking
 
 RATES = ("missed_detection", "false_alarm")
 ENERGIES = ("nmse", "channel_error")
-METRICS = RATES + ENERGIES
+METRICS = (*RATES, *ENERGIES, "wrong_choice")
 COUNTERS = ("unconverged", "mismatched", "erroneous", "undecided", "iterations", "seconds")
 
 
@@ -48,5 +48,6 @@ class Tally:
         return self.counters[:, COUNTERS.index(name)]
 
     def errors(self) -> NDArray[np.float64]:
-        """Wrong decisions of each receiver."""
-        return np.asarray(self.moments[:, 0, :2, 0].sum(axis=1))
+        """Wrong decisions and choices of each receiver."""
+        counted = [name not in ENERGIES for name in METRICS]
+        return np.asarray(self.moments[:, 0, counted, 0].sum(axis=1))

@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _arguments
+from ..detection import Detection
 from ..draws import flags
 from ..model import Model
+from ..pilots import Pilots
 from .scoring import Answer
-from .sources import Batch, description, shaped
+from .sources import Batch, description, joined, shaped, strongest_choice
 
 SUPPLIED = ("received", "pilots", "model")
 _DIVERGED = 1e30  # Times the noise amplitude: far above any channel, and its square is finite.
@@ -24,6 +26,8 @@ class _Found(NamedTuple):
     scores: Any
     probability: Any
     converged: bool
+    reported: Any = None  # If None, `estimate` has a row for every device.
+    choice: Any = None
 
 
 def thresholds(threshold: Any, model: Model) -> NDArray[np.float64]:
@@ -39,13 +43,15 @@ def thresholds(threshold: Any, model: Model) -> NDArray[np.float64]:
 
 
 def answer(
-    function: Callable[..., Any], threshold: Any, model: Model, pilots: NDArray[Any], batch: Batch
+    function: Callable[..., Any], threshold: Any, model: Model, pilots: Pilots, batch: Batch
 ) -> Answer:
     found = [_read(function(block.copy(), pilots, model), model) for block in batch.received]
-    active, estimate, scores, probability, _ = (
-        None if any(item is None for item in items) else np.array(items)
-        for items in zip(*found, strict=True)
-    )
+
+    def stacked(name: str) -> Any:
+        items = [getattr(slot, name) for slot in found]
+        return None if any(item is None for item in items) else np.array(items)
+
+    active, scores = stacked("active"), stacked("scores")
     if threshold is not None:
         if scores is None:
             raise ValueError(
@@ -55,12 +61,20 @@ def answer(
         active = scores > thresholds(threshold, model)
     elif active is None and scores is not None and np.isin(scores, (0, 1)).all():
         active = scores == 1
-    return Answer(active, estimate, scores, probability, sum(not slot.converged for slot in found))
+    return Answer(
+        active,
+        stacked("reported"),
+        joined([slot.estimate for slot in found]),
+        scores,
+        stacked("probability"),
+        stacked("choice"),
+        sum(not slot.converged for slot in found),
+    )
 
 
 def _read(returned: Any, model: Model) -> _Found:
     """Copies, since the function may use its arrays again."""
-    active, estimate, scores, probability, converged = _parts(returned)
+    active, estimate, scores, probability, converged, reported, choice = _parts(returned)
     if active is not None:
         active = flags("active", shaped("active", active, devices=model.devices))
     if probability is not None:
@@ -72,21 +86,51 @@ def _read(returned: Any, model: Model) -> _Found:
             converged = converged and not np.isnan(scores).any()
             scores = np.nan_to_num(scores, nan=np.finfo(float).min)
     if estimate is not None:
-        estimate = shaped("estimate", estimate, devices=model.devices, antennas=model.antennas)
+        reported = np.ones(model.devices, bool) if reported is None else reported.copy()
+        rows = int(np.count_nonzero(reported))
+        estimate = shaped("estimate", estimate, devices=rows, **model.channel_axes)
         estimate = estimate.astype(complex, order="C")
-        if not abs(estimate.view(float)).max() < _DIVERGED * np.max(model.noise_variance) ** 0.5:
+        limit = _DIVERGED * np.max(model.noise_variance) ** 0.5
+        if not abs(estimate.view(float)).max(initial=0) < limit:
             estimate[:], converged = 0, False
-    return _Found(active, estimate, scores, probability, bool(converged))
+    return _Found(
+        active,
+        estimate,
+        scores,
+        probability,
+        bool(converged),
+        reported,
+        _choice(choice, estimate, model),
+    )
+
+
+def _choice(stated: Any, estimate: Any, model: Model) -> Any:
+    if model.choices == 1 or stated is None:
+        return None if estimate is None else strongest_choice(model, estimate)
+    choice = shaped("choice", stated, devices=model.devices)
+    if not np.isin(choice, range(model.choices)).all():
+        raise ValueError(f"choice holds other values than 0 to {model.choices - 1}")
+    return choice.astype(np.int64)
+
+
+def posterior_rows(found: Detection) -> NDArray[Any]:
+    """E[s | Y] of the reported devices, as a new array."""
+    channels = found.reported_channels
+    weights = found.probability[found.reported].astype(channels.real.dtype)
+    return np.asarray(channels * weights.reshape(-1, *[1] * (channels.ndim - 1)))
 
 
 def _parts(returned: Any) -> _Found:
-    if hasattr(returned, "active"):  # A Detection, or something like one.
-        estimate, scores, probability = (
-            getattr(returned, name, None) for name in ("posterior_mean", "llr", "probability")
-        )
+    if isinstance(returned, Detection):
+        rows, own = posterior_rows(returned), (returned.reported, returned.choice)
         return _Found(
-            returned.active, estimate, scores, probability, getattr(returned, "converged", True)
+            returned.active, rows, returned.llr, returned.probability, returned.converged, *own
         )
+    if hasattr(returned, "active"):  # Something like a Detection.
+        names = ("posterior_mean", "llr", "probability", "choice")
+        estimate, scores, probability, choice = (getattr(returned, name, None) for name in names)
+        converged = getattr(returned, "converged", True)
+        return _Found(returned.active, estimate, scores, probability, converged, None, choice)
     if isinstance(returned, np.ndarray):
         returned = returned, None
     if not isinstance(returned, tuple) or len(returned) not in (2, 3):
