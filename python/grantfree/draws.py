@@ -167,7 +167,8 @@ class Traffic:
                 _add_by_slot(received, slot[rows], sent.parts_of(rows))
         else:
             choice = rng.integers(model.choices, size=len(device))  # One choice draws nothing.
-            channels *= np.sqrt(model.paths)[:, None]
+            if not model.flat:
+                channels *= np.sqrt(model.paths)[:, None]
             column = ((device * model.choices + choice) * paths)[:, None] + np.arange(paths)
             matrix, flat = model.pilot_columns(pilots), channels.reshape(-1, model.antennas)
             _add_columns(received, np.repeat(slot, paths), matrix, column.ravel(), flat)
