@@ -358,7 +358,8 @@ class Model(_Value):
                 "from a receiver for this model"
             )
         choice = found.choice[found.active] if self.choices > 1 else np.zeros(len(channels), int)
-        return transmissions.estimated(self.basis, choice, channels)
+        snr = np.concatenate([self._snr(index) for index in range(len(self.groups))])
+        return transmissions.estimated(self.basis, choice, channels, snr[found.devices])
 
     @property
     def points(self) -> int:

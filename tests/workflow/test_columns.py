@@ -63,6 +63,8 @@ def test_scores_are_those_of_the_parts_of_the_block(model):
         wrong = abs(found.choice - slot.choice)[active] > model.grid  # The next cell is as good.
         sums += np.sum(abs(error) ** 2), np.sum(abs(parts) ** 2), wrong.sum(), active.sum()
     assert sums[2] > 0
+    # Stored digests of dense estimates must agree with those of the same estimates as rows.
+    assert_allclose(result.tally.digest[2], result.tally.digest[1], rtol=1e-5)
     for name in result.receivers:
         wrong = result[name].wrong_choice
         assert result[name].nmse.value == pytest.approx(sums[0] / sums[1], rel=1e-4)
@@ -125,6 +127,23 @@ def test_a_sweep_over_the_physics_is_stored_resumed_and_plotted():
     assert "wrong choice" in repr(results)
     assert gf.plot.errors(results, metric="wrong_choice").lines
     assert gf.plot.mse(results).lines
+
+
+def test_a_source_may_change_the_signal_of_its_slot():
+    def doubled(model, pilots, rng):
+        slot = gf.draw(model, pilots, rng)
+        slot.signal[:] *= 2
+        return slot
+
+    plain, changed = (gf.simulate(PLAIN, 3, source=source) for source in (gf.draw, doubled))
+    assert changed.nmse.total == pytest.approx(4 * plain.nmse.total)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_released_results_count_no_choices(version):
+    old = gf.load_results(Path(__file__).parent / "data" / f"results_format_{version}.json")[0]
+    assert old.wrong_choice.total == 0 < old.missed_detection.total
+    assert np.isnan(old.wrong_choice.value)
 
 
 def test_a_function_keeps_parameters_that_are_named_like_the_model_s():

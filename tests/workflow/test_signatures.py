@@ -31,11 +31,11 @@ def covariance(model):
     return np.einsum("scp,tcp->st", own, own.conj()) / model.choices
 
 
-def as_found(slot):
-    """A perfect detection."""
-    return SimpleNamespace(
-        active=slot.active, choice=slot.choice, active_channels=slot.active_channels
-    )
+def as_found(model, slot):
+    """What a receiver makes of a slot that happens to have neither noise nor interference."""
+    snr = model.gain[0] * np.tile(model.paths, model.choices)[:, None]
+    found = {"active": slot.active, "devices": slot.active.nonzero()[-1], "choice": slot.choice}
+    return SimpleNamespace(**found, active_channels=slot.active_channels * snr / (1 + snr))
 
 
 @pytest.mark.parametrize("spread_ns", [30, 300, 3000])
@@ -113,11 +113,22 @@ def test_a_slot_tells_the_truth_about_offsets_and_bits():
 def test_results_convert_back_between_the_grid_points(signature):
     model = cell(signature, gain=1e4)
     slot = gf.draw(model, gf.pilots.for_model(model), 2, slots=3)
-    read, sent = model.interpret(as_found(slot)), slot.sent
+    read, sent = model.interpret(as_found(model, slot)), slot.sent
     assert_array_equal(read.bits, sent.bits)
     for name, width in zip(sent.offsets, model.basis.widths, strict=True):
         assert_allclose(read.offsets[name], sent.offsets[name], atol=width / 50, rtol=0)
     assert np.linalg.norm(read.response - sent.response) < 0.01 * np.linalg.norm(sent.response)
+
+
+def test_a_receiver_s_offsets_approach_the_cramer_rao_bound():
+    model = cell(SingleCarrier(1, frequency_offset_hz=1e4), antennas=16, devices=10)
+    pilots = gf.pilots.for_model(model, "qpsk")
+    batch = gf.draw(model, pilots, 0, slots=60, active=2)
+    read = model.interpret(gf.Receiver(model, pilots)(batch.received))
+    bound_hz = np.sqrt(6 / (100 * 16)) / (
+        2 * np.pi * 48e-6
+    )  # The cells' centres give five times it.
+    assert np.std(read.frequency_offset_hz - batch.sent.frequency_offset_hz) < 1.3 * bound_hz
 
 
 def test_the_response_is_what_multiplies_the_pilot():
@@ -127,7 +138,11 @@ def test_the_response_is_what_multiplies_the_pilot():
     own = pilots[:, slot.active.nonzero()[0], slot.sent.message].T
     assert_allclose(slot.sent.parts, own[..., None] * slot.sent.response)
     empty = gf.draw(model, pilots, 3, active=0)
-    assert model.interpret(as_found(empty)).response.shape == empty.sent.parts.shape == (0, 48, 4)
+    assert (
+        model.interpret(as_found(model, empty)).response.shape
+        == empty.sent.parts.shape
+        == (0, 48, 4)
+    )
 
 
 def test_paths_and_grid_follow_the_snr_and_not_the_units():

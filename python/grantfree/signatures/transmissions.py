@@ -54,20 +54,24 @@ class Transmissions:
         return f"Transmissions({len(self.message)} devices: {', '.join(known)})"
 
 
-def estimated(basis: Basis, choice: NDArray[Any], channels: NDArray[Any]) -> Transmissions:
-    """From the devices' choices, (K,), and their channels over all columns, (K, columns, M)."""
+def estimated(
+    basis: Basis, choice: NDArray[Any], channels: NDArray[Any], snr: Reals
+) -> Transmissions:
+    """From the devices' choices and SNRs, (K,), and their estimates, (K, columns, M)."""
     message, cell = np.divmod(choice, basis.cells)
     shape = (len(choice), basis.messages, basis.cells * len(basis.paths), channels.shape[-1])
     columns = basis.columns(basis.probe[:, None, None])[:, 0]
-    probed = partial(np.matmul, columns, channels.reshape(shape).sum(axis=1))
-    offsets = basis.centres[cell]
+    channels, offsets = channels.reshape(shape).sum(axis=1), basis.centres[cell]
     if basis.widths.any():
-        _refine(basis, offsets, probed())
-    return Transmissions(basis, message, offsets, probed)
+        # The estimate shrinks the faint paths, and with them the distance from the cell's centre.
+        path_snr = np.outer(snr, np.tile(basis.paths, basis.cells))
+        wiener = np.where(path_snr > 0, path_snr / (1 + path_snr), 1)
+        _refine(basis, offsets, columns @ (channels / wiener[..., None]))
+    return Transmissions(basis, message, offsets, partial(np.matmul, columns, channels))
 
 
 def _refine(basis: Basis, offsets: Reals, probed: Complexes) -> None:
-    """Moves the offsets to where the taps make the estimated responses most likely."""
+    """Moves the offsets to where the taps make the observed responses most likely."""
     vectors, shares = basis.aligned
     filters = (vectors * np.sqrt(basis.snr * shares / (1 + basis.snr * shares)))[None]
 

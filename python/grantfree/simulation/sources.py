@@ -95,6 +95,10 @@ class UserSource:
             parts = drawn.sent.parts
             if model.basis and model.basis.same_choices(drawn.sent.basis):
                 choice = drawn.sent.choice
+        elif is_slot and "signal" in vars(
+            drawn
+        ):  # The function has read it, and may have changed it.
+            return self._checked((received, active, drawn.signal))
         elif is_slot:
             rows = {"active": int(np.count_nonzero(active)), **model.channel_axes}
             channels = shaped("active_channels", drawn.active_channels, **rows)
