@@ -63,7 +63,7 @@ class Detection:
     @property
     def active_channels(self) -> Channels:
         """(K, M): E[h | active] of those devices."""
-        return self.reported_channels[self._detected]
+        return self.reported_channels.compress(self._detected, axis=0)
 
     @property
     def reported(self) -> NDArray[np.bool_]:

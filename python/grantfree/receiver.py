@@ -76,6 +76,8 @@ class Receiver:
             "learn": core.Learning(**dict.fromkeys(self._options["learn"], True)),
         }
         self._model = _checked(model)
+        # The core has only a signature's columns, which cannot be turned back into its pilots.
+        self._sent = np.array(model.checked_pilots(pilots)) if model.signature else None
         self._native = core.Receiver(
             model._native,
             _complex(
@@ -128,7 +130,7 @@ class Receiver:
         """
         if model is None and activity is None:
             raise ValueError("neither model nor activity is given; expected at least one")
-        model = self.model if model is None else _checked(model)
+        model = self.model if model is None else _checked(model).with_columns_of(self._model)
         if activity is not None:
             model = model.with_activity(activity)
         self._native.update(model._native)
@@ -140,6 +142,11 @@ class Receiver:
         if {"gain", "covariance"}.isdisjoint(self._options["learn"]):
             return self._model
         return self._model._changed_to(self._native.model())
+
+    def _pilots(self) -> NDArray[Any]:
+        if self._sent is not None:
+            return self._sent
+        return self._native.transposed_pilots().T.reshape(-1, *self._columns())
 
     def _columns(self) -> tuple[int, ...]:
         """The axes over all columns of the pilots."""
@@ -154,7 +161,7 @@ class Receiver:
     def __getstate__(self) -> tuple[Any, ...]:
         return (
             self.model,
-            self._native.transposed_pilots().T.reshape(-1, *self._columns()),
+            self._pilots(),
             self._options,
             self._native.learning_state,
         )
