@@ -17,17 +17,48 @@ Ep<Real>::Ep(const Context& context, const Prior& prior, LayeredModel<Real>& mod
               context.options.screening && !(prior.channels.network && context.pilots.coherent())),
       distances_(model.layers.count),
       visibility_(prior.groups()),
-      probability_(prior.devices()),
       keep_(prior.devices()) {
   for (const GroupChannels& group : prior.channels.groups) {
     screen_.add_group(group, prior.channels.rank(group));
   }
   selected_.reserve(prior.devices());
   block_.reserve(prior.devices());
+  if (context.pilots.grid_of_points()) {
+    sharp_.setZero(kernels::padded<double>(prior.devices()));
+    sharp_power_.resize(prior.devices());
+  }
 }
 
 template <class Real>
 void Ep<Real>::run(const Task& task, Posterior& result) {
+  const bool blurred = sharp_.size() > 0 && K("BLUR", 3) > 0;
+  iterate(task, blurred, result);
+  if (!blurred || !result.outcome.settled() || off_grid(task, result)) return;
+  const Outcome first = result.outcome;
+  if (const auto limit = task.budget.limit_after(first.iterations, 0)) {
+    result.outcome.status = *limit;
+    return;
+  }
+  Task sharp = task;
+  sharp.start = &result;
+  sharp.plausibility = &result.probability;
+  *sharp.budget.iterations -= first.iterations;
+  iterate(sharp, false, result);
+  result.outcome.iterations += first.iterations;
+  result.outcome.work += first.work;
+}
+
+template <class Real>
+bool Ep<Real>::off_grid(const Task& task, const Posterior& result) {
+  const Prior& prior = task.prior;
+  prior.activity.probabilities(context_.algebra<double>(), sharp_, sharp_);
+  prior.channels.weigh(sharp_.head(prior.devices()).array(), sharp_power_);
+  return model_.log_likelihood(task.slot, prior, result.power) >
+         model_.log_likelihood(task.slot, prior, sharp_power_) + tuning::signature::off_grid_lead;
+}
+
+template <class Real>
+void Ep<Real>::iterate(const Task& task, bool blurred, Posterior& result) {
   const double tolerance = context_.options.tolerance.value_or(usual_tolerance);
   if (task.start) {
     screen_.resume(task.prior.channels, task.start->power, *task.plausibility);
@@ -37,6 +68,12 @@ void Ep<Real>::run(const Task& task, Posterior& result) {
     result.llr.setZero();
   }
   model_.start(task.slot, task.prior, screen_.powers());
+  if (blurred) {
+    sharp_ = result.llr;
+    model_.denoiser.blur(-K("BLUR", 3) / std::log(std::min(context_.pilots.kinship(),
+                                                           tuning::signature::most_kinship)),
+                         sharp_);
+  }
   Outcome& outcome = result.outcome = {.algorithm = Algorithm::ep};
 
   std::optional<Status> end;
@@ -76,7 +113,8 @@ template <class Real>
 std::optional<double> Ep<Real>::sweep(const Task& task, Eigen::VectorXd& llr) {
   const Prior& prior = task.prior;
   const ReceiverOptions& options = context_.options;
-  const Index count = std::ssize(selected_), length = context_.pilots.length(),
+  const Layout layout = prior.layout();
+  const Index count = std::ssize(selected_) / layout.choices, length = context_.pilots.length(),
               layers = model_.layers.places;
   const Index usual_blocks =
       (prior.antennas() < tuning::many_antennas ? few_antenna_blocks : 1) *
@@ -92,10 +130,12 @@ std::optional<double> Ep<Real>::sweep(const Task& task, Eigen::VectorXd& llr) {
   for (Index b = 0; b < blocks; ++b) {
     if (b > 0 && task.budget.late()) return {};
     block_.clear();
-    for (Index i = b; i < count; i += blocks) block_.push_back(selected_[i]);
+    for (Index i = b * layout.width(); i < std::ssize(selected_); i += blocks * layout.width()) {
+      for (Id j = 0; j < layout.width(); ++j) block_.push_back(selected_[i] + j);
+    }
     model_.visit(prior, block_, llr);
     for (const Id n : block_) {
-      const double p = probability_[n] = prior.activity.probability(n, llr[n]);
+      const double p = model_.denoiser.belief(n).probability();
       const Moments<double>& moments = model_.denoiser.moments(n);
       const bool awake = screen_.report(screen_.group(prior.channels.group_of[n]), n,
                                         moments.mean_energy(p), moments.power(p), moments.power(p));
@@ -121,8 +161,10 @@ template <class Real>
 template <int Width>
 double Ep<Real>::match_moments(const ChannelPrior& prior, const Link& link, double least_distance) {
   const Id n = link.device;
-  const double m = model_.cavities.value(link), p = probability_[n], width = link.width;
+  const double m = model_.cavities.value(link), width = link.width;
   if (m == 0) return 0;
+  auto [p, weight] = model_.denoiser.belief(n);
+  if (!context_.pilots.grid()) p *= std::exchange(weight, 1);
   const auto &active = model_.denoiser.active(), &sites = model_.sites.values();
   const auto z = model_.cavities.template vector<Width>(link),
              active_mean = active.template vector<Width>(link),
@@ -132,10 +174,18 @@ double Ep<Real>::match_moments(const ChannelPrior& prior, const Link& link, doub
   // with u = 1 - v m. Capping v at its value given activity keeps the site within the gain.
   const Moments<double> per_antenna{.energy = active_mean.square().sum() / width,
                                     .variance = active.value(link)};
-  const double v = std::min(per_antenna.variance, per_antenna.spread(p));
-  const double u = std::max(1 - v * m, 1 / (1 + prior.gain[n] * link.share * m));
+  double v = std::min(per_antenna.variance, per_antenna.spread(p));
+  double u = std::max(1 - v * m, 1 / (1 + prior.gain[n] * link.share * m));
+  model_.sites.add_excess(link, weight * (per_antenna.spread(p) - v));
+  if (weight < 1) {
+    // A choice gets its share of the site that it would have as the only one. Choices that are
+    // nearly the same then add up to that site.
+    const double scale = 1 / (u + weight * v * m);
+    u *= scale;
+    v *= weight * scale;
+    p *= weight * scale;
+  }
   const double old_u = 1 / (1 + sites.value(link) * m), old_v = sites.value(link) * old_u;
-  model_.sites.add_excess(link, per_antenna.spread(p) - v);
   const double distance =
       m * (Real(p) * active_mean - Real(old_v) * z - Real(old_u) * site_mean).square().sum() +
       width * (old_u - u) * (old_u - u);

@@ -57,17 +57,36 @@ class LayerDenoiser {
                 const Roster& roster);
 
   /// Forgets the last slot.
-  void reset() { active_.rows.clear(); }
+  void reset() {
+    active_.rows.clear();
+    sharpness_.reset();
+  }
+  /// Until then, lets senders lie between the points of their grid: see ActivityPrior::blur.
+  /// `sharp` takes the ratios as they were before that.
+  void blur(double sharpness, Eigen::VectorXd& sharp) {
+    sharpness_ = sharpness;
+    sharp_ = &sharp;
+  }
 
   /// Denoises some links of one layer, on the roster's thread for it.
   void denoise_layer(const ChannelPrior& prior, const Cavities& cavities, LinkList tile);
-  /// Ends a visit: writes the devices' ratios and moments, from all their layers.
-  void collect(const ChannelPrior& prior, const Cavities& cavities, DeviceList devices,
+  /// Adds to the ratio of a link's device, on the same thread.
+  void add_llr(const Link& link, double llr) {
+    evidence_[roster_.thread_of(link.layer)][link.device].surplus += llr;
+  }
+  /// Ends a visit to whole senders: writes their ratios, moments and beliefs, from all layers.
+  void collect(const Prior& prior, const Cavities& cavities, DeviceList devices,
                Eigen::VectorXd& llr);
 
   /// The posteriors given activity, by their variances and means.
   const LayeredGaussians<Real>& active() const { return active_; }
   const Moments<double>& moments(Id device) const { return moments_[device]; }
+  struct Belief {
+    double active;  ///< That the column's sender is.
+    double weight;  ///< That the column is then in use.
+    double probability() const { return active * weight; }
+  };
+  Belief belief(Id device) const { return {probability_[device], weight_[device]}; }
   /// See Posterior::variance.
   double variance(const ChannelPrior& prior, const Cavities& cavities, Id device) const;
 
@@ -79,7 +98,7 @@ class LayerDenoiser {
  private:
   /// What a thread's layers have shown of a device during a visit.
   struct Evidence {
-    double llr = 0;
+    double llr = 0, surplus = 0;
     Moments<double> moments{};
   };
 
@@ -99,6 +118,9 @@ class LayerDenoiser {
   LayeredGaussians<Real> active_;
   std::vector<std::vector<Evidence>> evidence_;  ///< Per thread and device.
   std::vector<Moments<double>> moments_;
+  Eigen::VectorXd probability_, weight_;
+  std::optional<double> sharpness_;
+  Eigen::VectorXd* sharp_ = nullptr;
   Panel<Real> transposed_basis_, tile_;
   std::vector<Id> visited_;
 };
