@@ -38,7 +38,9 @@ def mat(stream: IO[bytes]) -> Fields:
                 members |= dict(_variables(part)) if name else {}
             except TypeError:
                 value = matlab.loadmat(part)[name]
-                members[value["s0"][0].decode()] = partial(_object, value)
+                if "s0" in value.dtype.names:  # Where older releases of SciPy put the name.
+                    name = value["s0"][0].decode()
+                members[name] = partial(_object, value)
     return Fields(members)
 
 
@@ -105,5 +107,8 @@ def _node(value: Any, in_its_class: Callable[[], Any]) -> Node:
 
 
 def _object(value: Any) -> Node:
-    """SciPy gives an object's name as `s0` and its class as `s2`."""
-    return unread(value["s2"][0].decode() if "s2" in (value.dtype.names or ()) else "object")
+    """SciPy 1.18 gives an object's class as `_Class`, and older releases as `s2`."""
+    fields = value.dtype.names or ()
+    if "_Class" in fields:
+        return unread(value["_Class"][0])
+    return unread(value["s2"][0].decode() if "s2" in fields else "object")
