@@ -41,7 +41,7 @@ check_cxx_symbol_exists(__x86_64__ "" GRANTFREE_X86)
 if(GRANTFREE_X86)
   target_compile_definitions(grantfree PRIVATE GRANTFREE_X86)
   add_variant(avx2 -mavx2 -mfma)
-  add_variant(avx512 -mavx2 -mfma -mavx512f -mavx512dq -mavx512vl)
+  add_variant(avx512 -mavx2 -mfma -mavx512f -mavx512dq -mavx512bw -mavx512vl)
 endif()
 
 if(GRANTFREE_PYTHON)

@@ -110,10 +110,53 @@ struct Table {
   void (*factorize)(const Factorization<Real>&);
 };
 
+using Short = std::int16_t;
+/// Stands for 1 in a rounded pilot. It leaves room for a norm that is 1 only to single precision.
+inline constexpr float largest_short = 32'760;
+
+/// How a complex x is stored in 16 bits: as it is, as -i x, or as both side by side.
+enum class Rounded { plain, turned, crossed };
+
+/// to = scale * from, to the nearest whole numbers.
+struct Rounding {
+  Rows<float> from{};
+  float scale = 1;
+  Rounded form = Rounded::plain;
+  Rows<Short> to{};
+};
+
+/// out[i][j] = scales[j] * sum over t of conj(pilots[i][t]) signal j at t. `signals` has a crossed
+/// row for each t if it is taken across, and otherwise a plain and a turned row for each j.
+struct Correlation {
+  Rows<Short> pilots{}, signals{};
+  const float* scales = nullptr;  ///< A row with each value in both parts.
+  Rows<float> out{};
+};
+
+/// block[j][t] += sum over n of signals[n][j] pilots[n][t] / largest_short.
+struct Accumulation {
+  Rows<Short> pilots{};
+  float peak = 0;  ///< The largest real or imaginary part of any pilot.
+  Rows<float> signals{};
+  float coarsest = 0;     ///< The largest step to which the signals may be rounded.
+  Rows<Short> scratch{};  ///< Twice as wide as the signals.
+  Rows<float> block{};
+};
+
+struct RoundedTable {
+  bool fast;  ///< Whether the processor has an instruction for these products.
+  void (*round)(const Rounding&);
+  void (*correlate_across)(const Correlation&);
+  void (*correlate_along)(const Correlation&);
+  /// Does nothing, and returns false, if 16 bits are too few for the signals.
+  bool (*accumulate)(const Accumulation&);
+};
+
 struct Variant {
   const char* name;
   Table<float> float32;
   Table<double> float64;
+  RoundedTable rounded;
 };
 
 extern const Variant baseline, avx2, avx512;

@@ -27,7 +27,8 @@ std::vector<const kernels::Variant*> usable() {
   constexpr unsigned ymm_state = 0x06, zmm_state = 0xe6;
   asm volatile("xgetbv" : "=a"(saved), "=d"(unused) : "c"(0));
   if (has(saved, ymm_state)) variants.push_back(&kernels::avx2);
-  if (has(saved, zmm_state) && has(extended, bit_AVX512F | bit_AVX512DQ | bit_AVX512VL)) {
+  if (has(saved, zmm_state) &&
+      has(extended, bit_AVX512F | bit_AVX512DQ | bit_AVX512BW | bit_AVX512VL)) {
     variants.push_back(&kernels::avx512);
   }
 #endif

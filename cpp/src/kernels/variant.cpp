@@ -4,6 +4,7 @@
 #include "kernels/cholesky.hpp"
 #include "kernels/denoise.hpp"
 #include "kernels/products.hpp"
+#include "kernels/rounded_products.hpp"
 
 namespace grantfree::kernels {
 namespace {
@@ -15,6 +16,10 @@ constexpr Table<Real> table{lanes<Real> / 2, multiply<Real>, dots<Real>,     mix
 
 }  // namespace
 
-const Variant GRANTFREE_VARIANT{GRANTFREE_VARIANT_NAME, table<float>, table<double>};
+const Variant GRANTFREE_VARIANT{
+    GRANTFREE_VARIANT_NAME,
+    table<float>,
+    table<double>,
+    {fast_pairs, round_rows, correlate_across, correlate_along, accumulate}};
 
 }  // namespace grantfree::kernels

@@ -16,10 +16,10 @@ bool telling(const Outcome& outcome, const Effort& effort) {
 
 Detector::Detector(Context context, const Subspace& subspace)
     : context_(std::move(context)),
-      stated_(subspace.prior),
+      stated_(compressed(subspace.prior, context_.pilots.length())),
       first_group_(subspace.first_group),
       first_device_(subspace.first_device),
-      map_(context_, subspace),
+      map_(context_, subspace, stated_.channels.coordinates),
       writer_(context_.pilots, map_),
       layers_(stated_.channels),
       selector_(context_, stated_, layers_),
@@ -35,7 +35,9 @@ Detector::Detector(Context context, const Subspace& subspace)
   trial_ = std::make_unique<Posterior>(context_, stated_);
 }
 
-bool Detector::update(const Prior& prior) {
+bool Detector::update(const Prior& replacement) {
+  Prior prior = compressed(replacement, context_.pilots.length());
+  if (prior.channels.coordinates != stated_.channels.coordinates) return false;
   // The layers of correlated groups and of networks depend on the gains, as do a grid's bases.
   const bool isotropic = !context_.pilots.grid() && prior.channels.isotropic() &&
                          stated_.channels.isotropic() && prior.groups() == stated_.groups();
@@ -43,7 +45,7 @@ bool Detector::update(const Prior& prior) {
     return false;
   }
   review_.update(prior);
-  stated_ = prior;
+  stated_ = std::move(prior);
   return true;
 }
 

@@ -45,7 +45,7 @@ class Detector {
   const Eigen::VectorXd& point_noise() const { return posterior_.point_noise; }
 
   /// Takes new gains and activities, or returns false if the prior needs a new detector.
-  bool update(const Prior& prior);
+  bool update(const Prior& replacement);
 
  private:
   /// Writes the posterior and the report. Returns the prior that they are for.

@@ -16,7 +16,7 @@ Posterior::Posterior(const Context& context, const Prior& prior)
       channels(
           kernels::make_panel(context.pilots.single(), prior.devices(), prior.channels.columns())),
       variance(Eigen::VectorXd::Zero(prior.devices())),
-      score(prior.channels.isotropic() ? prior.antennas() : 0, context.pilots.length()),
+      score(prior.channels.isotropic() ? prior.channels.coordinates : 0, context.pilots.length()),
       tested_llr(context.options.false_alarm.empty() ? 0 : prior.devices()),
       snr(Matrix<double>::Zero(tested_llr.size(), prior.channels.places())) {}
 

@@ -13,6 +13,7 @@ struct Outcome {
   int iterations = 0;
   double noise = 1;         ///< The noise variance that the run assumed.
   bool rounded = false;     ///< Whether that is the level of rounding, which was above the prior's.
+  bool off_grid = false;    ///< Whether it let senders lie between the points of their grid.
   double score_energy = 0;  ///< |K^-1 Y|^2
   double precision_trace = 1;  ///< tr K^-1
   double work = 0;             ///< Complex multiplications, roughly.

@@ -8,6 +8,15 @@
 namespace grantfree::receiver {
 namespace {
 
+template <class Values>
+void assign(const kernels::EitherPanel& to, const Values& values) {
+  std::visit(
+      [&]<class Real>(const Panel<Real>& rows) {
+        rows.matrix() = values.template cast<std::complex<Real>>();
+      },
+      to);
+}
+
 /// Group g with its gains times `scale`, and this factor.
 Subspace alone(const Prior& joint, Index g, double scale, Matrix<Complex> factor) {
   const auto& group = joint.activity.groups()[g];
@@ -68,29 +77,61 @@ std::vector<Subspace> split_by_group(const Prior& joint, Index pilot_length) {
   return subspaces;
 }
 
-SubspaceMap::SubspaceMap(const Context& context, const Subspace& subspace)
-    : pilots_(context.pilots),
+Prior compressed(Prior prior, Index pilot_length) {
+  if (prior.channels.isotropic() &&
+      prior.antennas() >= K("COMPRESS", tuning::compression::least_ratio) * pilot_length &&
+      prior.dynamic_range(pilot_length) < tuning::compression::widest_range) {
+    prior.channels.coordinates = pilot_length;
+  }
+  return prior;
+}
+
+SubspaceMap::SubspaceMap(const Context& context, const Subspace& subspace, Index coordinates)
+    : context_(context),
       network_(subspace.prior.channels.network),
-      algebra_(context.algebra<double>()),
       antennas_(std::max(subspace.prior.antennas(), subspace.projection.cols())),
       scale_(subspace.scale),
       gain_unit_(subspace.gain_unit),
+      embedding_(kernels::make_panel(
+          context.pilots.single(),
+          coordinates < antennas_ || subspace.projection.size() > 0 ? coordinates : 0, antennas_)),
+      channel_(kernels::make_panel(context.pilots.single(), 1, antennas_)),
       projection_(subspace.projection.rows(), subspace.projection.cols()),
-      embedding_(projection_.height(), projection_.width()),
-      coordinates_(1, projection_.height()),
-      channel_(1, projection_.width()) {
+      inverse_(coordinates < subspace.prior.antennas() ? coordinates : 0, coordinates),
+      span_(inverse_.height() > 0 ? antennas_ : 0, coordinates) {
   projection_.matrix() = subspace.projection;
-  embedding_.matrix() = subspace.embedding;
-  if (projection_.height() > 0 || scale_ != 1 || network_) {
-    projected_.emplace(subspace.prior.antennas(), pilots_.length());
+  if (projection_.height() > 0) assign(embedding_, subspace.embedding);
+  if (projection_.height() > 0 || span_.height() > 0 || scale_ != 1 || network_) {
+    projected_.emplace(coordinates, context.pilots.length());
   }
+}
+
+void SubspaceMap::compress(const Slot& slot) {
+  const Algebra<double> algebra = context_.algebra<double>();
+  const Panel<double>& root = projected_->received;
+  algebra.multiply_in_parallel({.a = slot.received,
+                                .form = Form::adjoint,
+                                .b = slot.received,
+                                .c = root,
+                                .triangle = Triangle::upper_c});
+  algebra.factorize({.gram = root,
+                     .shift = tuning::compression::shift * (slot.energy + 1),
+                     .root = root,
+                     .inverse = inverse_});
+  algebra.multiply_in_parallel(
+      {.a = slot.received, .b = inverse_, .c = span_, .triangle = Triangle::upper_b});
+  root.matrix().triangularView<Eigen::StrictlyLower>().setZero();
+  root.flat() /= scale_;
+  assign(embedding_, span_.matrix().transpose());
 }
 
 const Slot* SubspaceMap::project(const Slot& slot) {
   if (!projected_) return nullptr;
   const Panel<double>& own = projected_->received;
-  if (projection_.height() > 0) {
-    algebra_.multiply({.a = projection_, .b = slot.received, .c = own});
+  if (span_.height() > 0) {
+    compress(slot);
+  } else if (projection_.height() > 0) {
+    context_.algebra<double>().multiply({.a = projection_, .b = slot.received, .c = own});
   } else if (network_) {
     for (const Network::Point& point : network_->points) {
       own.matrix().middleRows(point.first, point.antennas) =
@@ -105,22 +146,24 @@ const Slot* SubspaceMap::project(const Slot& slot) {
 
 template <class Real>
 void SubspaceMap::embed(const Posterior& posterior, Id n, double scale, std::complex<Real>* row) {
-  scale *= scale_ / pilots_.norm(n);
+  scale *= scale_ / context_.pilots.norm(n);
   const auto write = [&](const auto* from, Index count, double factor, Index first) {
     std::transform(from, from + count, row + first,
                    [&](Complex value) { return std::complex<Real>(factor * value); });
   };
-  const auto write_from = [&](const auto& channels) {
+  const auto write_from = [&]<class Stored>(const Panel<Stored>& channels) {
+    const auto& embedding = std::get<Panel<Stored>>(embedding_);
     if (network_) {
       std::fill_n(reinterpret_cast<Real*>(row), 2 * antennas_, Real(0));
       for (const Link& link : network_->links(n)) {
         const Network::Point& point = network_->points[link.layer];
         write(channels[n] + link.column, link.width, scale * point.amplitude, point.first);
       }
-    } else if (projection_.height() > 0) {
-      std::copy_n(channels[n], channels.width(), coordinates_[0]);
-      algebra_.multiply({.a = coordinates_, .b = embedding_, .c = channel_});
-      write(channel_[0], antennas_, scale, 0);
+    } else if (embedding.height() > 0) {
+      const auto& channel = std::get<Panel<Stored>>(channel_);
+      context_.algebra<Stored>().multiply(
+          {.a = channels.slice(n, 1), .b = embedding, .c = channel});
+      write(channel[0], antennas_, scale, 0);
     } else {
       write(channels[n], antennas_, scale, 0);
     }

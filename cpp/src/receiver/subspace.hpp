@@ -21,10 +21,13 @@ struct Subspace {
 
 std::vector<Subspace> split_by_group(const Prior& joint, Index pilot_length);
 
+/// That prior, on few coordinates if it has many more antennas than the pilots have symbols.
+Prior compressed(Prior prior, Index pilot_length);
+
 /// Takes slots into a subspace, and channels back to the antennas and the caller's units.
 class SubspaceMap {
  public:
-  SubspaceMap(const Context& context, const Subspace& subspace);
+  SubspaceMap(const Context& context, const Subspace& subspace, Index coordinates);
 
   /// Null if the subspace is the antennas as they are.
   const Slot* project(const Slot& slot);
@@ -37,12 +40,16 @@ class SubspaceMap {
   double gain_unit() const { return gain_unit_; }
 
  private:
-  const Pilots& pilots_;
+  /// With Y^T = Q U for an orthonormal Q, the T x T factor U stands for the block, and Q^T turns
+  /// channels back.
+  void compress(const Slot& slot);
+
+  const Context& context_;
   std::shared_ptr<const Network> network_;
-  Algebra<double> algebra_;
   Index antennas_;
   double scale_, gain_unit_;
-  Panel<double> projection_, embedding_, coordinates_, channel_;
+  kernels::EitherPanel embedding_, channel_;   ///< As precise as the pilots.
+  Panel<double> projection_, inverse_, span_;  ///< The last two are U^-1 and Q.
   std::optional<Slot> projected_;
 };
 

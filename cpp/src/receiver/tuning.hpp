@@ -70,6 +70,25 @@ inline constexpr double slack_per_step = 0.5;
 inline constexpr Index tempering = 7;
 }  // namespace amp
 
+namespace rounding {
+/// Shorter pilots gain nothing from 16 bits, and longer ones would be off by more than -55 dB.
+inline constexpr Index shortest = 24, longest = 20'000;
+/// The step of a rounded signal, over the amplitude of the effective noise. The rounding then
+/// shakes an estimate by well under the tolerance.
+inline constexpr double coarsest = 0.02;
+/// Keeps the step of a signal of zeros within single precision.
+inline constexpr float least_norm = 1e-25F;
+}  // namespace rounding
+
+namespace compression {
+/// With fewer antennas for each pilot symbol, finding their span costs more than it saves.
+inline constexpr double least_ratio = 1.5;
+/// The Gram matrix of a block resolves its noise up to this dynamic range.
+inline constexpr double widest_range = 1e10;
+/// Added to its diagonal, as a share of the block's energy and the noise, to make it definite.
+inline constexpr double shift = 1e-15;
+}  // namespace compression
+
 namespace screen {
 /// The whitened energy that keeps a device awake, and the power that wakes it, over its even share
 /// of the noise. They bound what dormant devices leave unexplained, and are small because, near a
@@ -139,6 +158,12 @@ inline constexpr double most_kinship = 1 - 1e-6;
 /// Nats by which the slot must favour offsets between the points of a grid. Otherwise the model
 /// stands as it was stated.
 inline constexpr double off_grid_lead = 6;
+/// Blurred choices interpolate a signal to about -22 dB of what the grid misses. Once the SNR times
+/// that share is above this, a linear MMSE estimate over the columns is better.
+inline constexpr double interpolated_snr = 100;
+/// Under silence, a choice is never the best if its SNRs cost it this many times the nats of the
+/// false-alarm rate more than another's do.
+inline constexpr double hopeless_choice = 2;
 /// A choice this many nats behind the best changes no probability.
 inline constexpr double negligible_odds = -40;
 /// A sender's columns get one cavity if their sites are likely to take this share of the precision

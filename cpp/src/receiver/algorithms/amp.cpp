@@ -30,14 +30,16 @@ class Amp final : public Inference {
         centre_(prior.devices(), widest_rank()),
         weight_(prior.devices()),
         presence_(prior.devices()),
-        received_(prior.antennas(), context.pilots.length()),
+        received_(prior.channels.columns(), context.pilots.length()),
         score_(received_.height(), received_.width()),
         residual_(received_.height(), received_.width()),
         previous_(received_.height(), received_.width()),
         step_(received_.height(), received_.width()) {
     for (const auto& group : denoiser_->groups()) {
-      screen_.add_group(group, group.rank);
+      screen_.add_group(group, group.modes);
       filters_.emplace_back(algebra_, group.rank, received_.width());
+      if (context.pilots.rounded())
+        rounded_.emplace_back(context.variant, group.rank, received_.width());
     }
     if (context.pilots.grid()) grid_.emplace(context, prior.channels, widest_rank());
     for (int thread = 0; thread < context.team.size(); ++thread) {
@@ -176,7 +178,7 @@ class Amp final : public Inference {
     Index work = 0, visits = 0;
     for (Index g = 0; const auto& group : denoiser_->groups()) {
       denoiser_->project(g, score_, filters_[g].signals());
-      filters_[g].prepare();
+      prepare(g);
       const Index count = std::ssize(screen_.select(g++, group.visibility));
       visits += count;
       work += count * group.rank * received_.width();
@@ -258,7 +260,7 @@ class Amp final : public Inference {
     if (grid_) {
       algebra_.mix({.a = worker.grid->columns.slice(t * tile_size, count).left(rank), .out = z});
     } else {
-      context_.pilots.correlate(tile.devices, filters_[g], z);
+      correlate(g, tile.devices, z);
     }
     denoiser_->denoise(g, run.prior.channels, grid_ ? grid_->seen() : centre_, run.mean, tile);
     for (Index i = 0; i < count; ++i) run.llr[tile.devices[i]] = tile.llr[i];
@@ -281,7 +283,8 @@ class Amp final : public Inference {
   /// Tells the screen what the visit showed, and lists the devices whose means are worth keeping.
   void admit(const Run& run, Index g, Tile<Real>& tile, GroupSums<Real>& sums, Real keep) {
     const Index count = std::ssize(tile.devices);
-    const Real temper = 1 / (1 + Real(tempering * denoiser_->groups()[g].rank) / received_.width());
+    const Real temper =
+        1 / (1 + Real(tempering * denoiser_->groups()[g].modes) / received_.width());
     for (Index i = 0; i < count; ++i) {
       tile.tempered_llr[i] = std::max(tile.llr[i], temper * tile.llr[i]);
     }
@@ -320,9 +323,38 @@ class Amp final : public Inference {
     algebra_.mix({.a = denoiser_->kept_means(g, run.mean, tile),
                   .a_weight = tile.kept_probability.data(),
                   .out = signals});
-    if (!grid_)
-      context_.pilots.accumulate(algebra_, tile.kept_devices(), signals, worker.sums[g].signal);
+    if (!grid_) send(g, tile, signals, worker.sums[g].signal);
     denoiser_->tally(g, tile, worker.sums[g]);
+  }
+
+  // The products with the pilots, in 16 bits where those serve.
+  void prepare(Index g) {
+    if constexpr (std::is_same_v<Real, float>) {
+      if (!rounded_.empty()) return rounded_[g].prepare(filters_[g].signals());
+    }
+    filters_[g].prepare();
+  }
+  void correlate(Index g, DeviceList devices, const Rows<Real>& out) const {
+    if constexpr (std::is_same_v<Real, float>) {
+      if (!rounded_.empty()) return context_.pilots.correlate(devices, rounded_[g], out);
+    }
+    context_.pilots.correlate(devices, filters_[g], out);
+  }
+  void send(Index g, const Tile<Real>& tile, const Rows<Real>& signals,
+            const Panel<Real>& block) const {
+    if constexpr (std::is_same_v<Real, float>) {
+      const double noise = 1 / denoiser_->groups()[g].peak_precision;
+      if (!rounded_.empty() &&
+          context_.pilots.accumulate(
+              context_.variant, tile.kept_devices(),
+              {.signals = signals,
+               .coarsest = float(K("COARSE", tuning::rounding::coarsest) * std::sqrt(noise)),
+               .scratch = tile.rounded,
+               .block = block})) {
+        return;
+      }
+    }
+    context_.pilots.accumulate(algebra_, tile.kept_devices(), signals, block);
   }
 
   const Context& context_;
@@ -337,6 +369,7 @@ class Amp final : public Inference {
   std::vector<Real> presence_;
   Panel<Real> received_, score_, residual_, previous_, step_;  ///< antennas x T; score_ is O.
   std::vector<MatchedFilter<Real>> filters_;                   ///< O in each group's coordinates.
+  std::vector<RoundedFilter> rounded_;  ///< The same, if the pilots have a copy in 16 bits.
   std::optional<Grid<Real>> grid_;
   std::vector<Worker> workers_;
 };

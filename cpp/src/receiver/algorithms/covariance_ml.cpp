@@ -80,7 +80,7 @@ Outcome CovarianceMl::fit(const Task& task) {
   // orders.
   std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed)
   choose_candidates(task);
-  if (!network_) compress(task.slot.received, outcome.noise);
+  if (!network_) compress(task.slot.received, task.prior.antennas(), outcome.noise);
 
   std::optional<Status> end;
   for (bool settled = false; !end;) {
@@ -122,12 +122,12 @@ double CovarianceMl::sweep(const Task& task, bool everyone, Outcome& outcome) {
   return change;
 }
 
-void CovarianceMl::compress(const Panel<double>& received, double noise) {
+void CovarianceMl::compress(const Panel<double>& received, Index antennas, double noise) {
+  const double share = double(compressed_.height()) / double(antennas);
   if (received.height() == compressed_.height()) {
-    compressed_.flat() = received.flat();
+    compressed_.flat() = std::sqrt(share) * received.flat();
     return;
   }
-  const double share = double(compressed_.height()) / received.height();
   algebra_.multiply({.a = received,
                      .form = Form::adjoint,
                      .b = received,

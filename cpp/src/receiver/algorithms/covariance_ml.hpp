@@ -27,7 +27,7 @@ class CovarianceMl final : public Inference {
   /// relative change of K, on average over the antennas.
   double sweep(const Task& task, bool everyone, Outcome& outcome);
   /// Only Y Y^H / M counts, so T antennas can stand for any more.
-  void compress(const Panel<double>& received, double noise);
+  void compress(const Panel<double>& received, Index antennas, double noise);
   /// Forms K^-1 and K^-1 Y afresh.
   void invert(double noise);
   /// Moves each power of a tile in turn to its best value. Returns the squared relative change of

@@ -31,9 +31,10 @@ Ep<Real>::Ep(const Context& context, const Prior& prior, LayeredModel<Real>& mod
 
 template <class Real>
 void Ep<Real>::run(const Task& task, Posterior& result) {
-  const bool blurred = sharp_.size() > 0 && K("BLUR", 3) > 0;
+  const bool blurred = sharp_.size() > 0;
   iterate(task, blurred, result);
-  if (!blurred || !result.outcome.settled() || off_grid(task, result)) return;
+  result.outcome.off_grid = blurred && (!result.outcome.settled() || off_grid(task, result));
+  if (!blurred || result.outcome.off_grid) return;
   const Outcome first = result.outcome;
   if (const auto limit = task.budget.limit_after(first.iterations, 0)) {
     result.outcome.status = *limit;
@@ -70,9 +71,10 @@ void Ep<Real>::iterate(const Task& task, bool blurred, Posterior& result) {
   model_.start(task.slot, task.prior, screen_.powers());
   if (blurred) {
     sharp_ = result.llr;
-    model_.denoiser.blur(-K("BLUR", 3) / std::log(std::min(context_.pilots.kinship(),
-                                                           tuning::signature::most_kinship)),
-                         sharp_);
+    model_.denoiser.blur(
+        -tuning::signature::blur /
+            std::log(std::min(context_.pilots.kinship(), tuning::signature::most_kinship)),
+        sharp_);
   }
   Outcome& outcome = result.outcome = {.algorithm = Algorithm::ep};
 
@@ -161,7 +163,7 @@ template <class Real>
 template <int Width>
 double Ep<Real>::match_moments(const ChannelPrior& prior, const Link& link, double least_distance) {
   const Id n = link.device;
-  const double m = model_.cavities.value(link), width = link.width;
+  const double m = model_.cavities.value(link), width = model_.layers.modes(link.width);
   if (m == 0) return 0;
   auto [p, weight] = model_.denoiser.belief(n);
   if (!context_.pilots.grid()) p *= std::exchange(weight, 1);

@@ -18,7 +18,7 @@ Sampler::Sampler(const Context& context, const Prior& prior)
     : context_(context),
       support_(context, prior.antennas()),
       estimators_(prior.devices(), context.pilots.length()),
-      channel_(prior.antennas()) {
+      channel_(prior.channels.coordinates) {
   active_ = silent_ = samples_ = power_ = Eigen::ArrayXd::Zero(prior.devices());
   holders_.reserve(prior.devices());
   heirs_.reserve(prior.devices());

@@ -32,6 +32,10 @@ struct ChannelPrior {
   /// device's channel are those of its links.
   std::shared_ptr<const Network> network{};
 
+  /// The coordinates of the block. With many more antennas than symbols, an isotropic block is
+  /// turned so that only the first T are not zero, and the rest are left out.
+  Index coordinates = antennas;
+
   void add_group(DeviceSpan devices, Matrix<Complex> factor);
 
   /// Whether all antennas are alike, which those of a network are not.
@@ -47,14 +51,14 @@ struct ChannelPrior {
   Index layers() const;
   /// The most layers that hear one device, and the most coordinates of its channel.
   Index places() const { return network ? network->places : layers(); }
-  Index columns() const { return network ? network->columns : antennas; }
+  Index columns() const { return network ? network->columns : coordinates; }
   /// The group's factor, with the identity written out.
   Matrix<Complex> factor(const GroupChannels& group) const;
 
   /// The mean power over the receiver's antennas of a vector in these coordinates.
   template <class Channel>
   double antenna_power(const Channel& channel) const {
-    return weight.dot(channel.cwiseAbs2().template cast<double>());
+    return weight.head(channel.size()).dot(channel.cwiseAbs2().template cast<double>());
   }
   /// The same for a device's channel, also in a network.
   template <class Channel>

@@ -161,6 +161,7 @@ class CorrelatedDenoiser final : public Denoiser<Real> {
     double change = 0;
     for (size_t g = 0; g < groups_.size(); ++g) {
       modes_[g].update(exact_, whitener_, slack);
+      groups_[g].peak_precision = modes_[g].values.maxCoeff();
       const double before = std::exchange(groups_[g].visibility, modes_[g].values.sum());
       change = std::max(change, std::abs(before / groups_[g].visibility - 1) / (1 - keep));
     }

@@ -10,7 +10,10 @@ namespace grantfree::receiver {
 template <class Real>
 struct Tile {
   explicit Tile(Index rank)
-      : z(tile_size, rank), rows(tile_size, rank), variances(tile_size, rank) {
+      : z(tile_size, rank),
+        rows(tile_size, rank),
+        variances(tile_size, rank),
+        rounded(tile_size, 2 * rank) {
     weight.fill(1);
   }
 
@@ -20,6 +23,7 @@ struct Tile {
 
   DeviceList devices;
   Panel<Real> z, rows, variances;
+  Panel<kernels::Short> rounded;
   PerTile<Real> gain{}, energy{}, llr{}, whitened_variance{}, whitened_energy{};
   PerTile<Real> probability{}, tempered_llr{},
       plausibility{};    ///< The last follows from the second.
@@ -55,7 +59,9 @@ class Denoiser {
   /// isotropic model is a single such group.
   struct GroupBasis : DeviceSpan {
     Index rank;
-    double visibility = 0;  ///< The whitened power of a channel of unit gain: tr C S^-1.
+    Index modes = rank;         ///< More than that if the block was compressed.
+    double peak_precision = 0;  ///< Of its best coordinate.
+    double visibility = 0;      ///< The whitened power of a channel of unit gain: tr C S^-1.
   };
 
   virtual ~Denoiser() = default;

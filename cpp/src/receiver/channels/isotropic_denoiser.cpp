@@ -15,10 +15,10 @@ class IsotropicDenoiser final : public Denoiser<Real> {
       : algebra_(context.algebra<Real>()),
         antennas_(prior.antennas),
         length_(context.pilots.length()) {
-    groups_.push_back({{0, Id(prior.gain.size())}, antennas_});
+    groups_.push_back({{0, Id(prior.gain.size())}, prior.columns(), antennas_});
   }
 
-  GroupSums<Real> make_sums(Index) const override { return {{antennas_, length_}, {0, 0}}; }
+  GroupSums<Real> make_sums(Index) const override { return {{groups_[0].rank, length_}, {0, 0}}; }
 
   const Panel<Real>& start(Posterior& result) override {
     return std::get<Panel<Real>>(result.channels);
@@ -35,7 +35,7 @@ class IsotropicDenoiser final : public Denoiser<Real> {
     const double fresh = noise + (sums[0].variance + sums[0].dormant_power) / length_;
     const double change = std::abs(fresh / noise_ - 1);
     noise_ = (1 - keep) * fresh + keep * noise_;
-    precision_.fill(1 / noise_);
+    precision_.fill(groups_[0].peak_precision = 1 / noise_);
     precision_trace_ = groups_[0].visibility = antennas_ / noise_;
     return change;
   }

@@ -40,7 +40,7 @@ void LayerDenoiser<Real>::denoise_layer(const ChannelPrior& prior, const Cavitie
     }
   });
   algebra_.evidence({.count = std::ssize(tile),
-                     .modes = Real(tile[0].width),
+                     .modes = Real(layers_.modes(tile[0].width)),
                      .gain = gain.data(),
                      .precision = precision.data(),
                      .energy = energy.data(),

@@ -8,7 +8,8 @@ namespace grantfree::receiver {
 Layers::Layers(const ChannelPrior& prior)
     : network(prior.network),
       count(prior.layers()),
-      width(prior.antennas / count),
+      width(prior.coordinates / count),
+      omitted(prior.antennas - prior.coordinates),
       places(prior.places()),
       columns(prior.columns()),
       share(Matrix<double>::Ones(std::ssize(prior.groups), count)),

@@ -15,6 +15,9 @@ struct Layers {
   Index first(Index layer) const { return network ? network->points[layer].first : layer * width; }
   Index width_of(Index layer) const { return network ? network->points[layer].antennas : width; }
 
+  /// The antennas that so many coordinates stand for: see ChannelPrior::coordinates.
+  Index modes(Index coordinates) const { return coordinates + omitted; }
+
   /// A zero for every link, at its row and cell.
   Matrix<double> scalars(Index devices) const {
     return network ? Matrix<double>::Zero(1, network->size())
@@ -46,7 +49,8 @@ struct Layers {
   }
 
   std::shared_ptr<const Network> network;
-  Index count, width;      ///< The second is that of the widest.
+  Index count, width;  ///< The second is that of the widest.
+  Index omitted;
   Index places, columns;   ///< See ChannelPrior::places.
   Matrix<Complex> basis;   ///< Unitary, with a layer per column. Empty unless correlated.
   Matrix<double> share;    ///< groups x layers: the power of a channel of unit gain.

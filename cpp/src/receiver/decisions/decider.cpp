@@ -22,8 +22,14 @@ double independent_choices(double rate, const Pilots& pilots, const ChannelPrior
   const double level = upper_quantile({weight, modes}, rate / layout.choices);
   const LogLaw law = log_law({weight, modes}, level);
   const double steepness = std::exp(law.pdf - law.sf) * std::sqrt(level / 2);
+  const Eigen::ArrayXd cost =
+      modes[0] * snr.log1p().reshaped(layout.paths, layout.choices).colwise().sum();
+  const double most_cost =
+      cost.minCoeff() - tuning::signature::hopeless_choice * std::log(rate / layout.choices);
   double total = 0;
-  for (const double r : correlations) total += std::erf(steepness * std::sqrt((1 - r) / (1 + r)));
+  for (Index c = 1; const double r : correlations) {
+    if (cost[c++] < most_cost) total += std::erf(steepness * std::sqrt((1 - r) / (1 + r)));
+  }
   return 1 + total * (layout.choices - 1) / double(correlations.size());
 }
 

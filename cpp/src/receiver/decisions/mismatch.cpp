@@ -94,14 +94,16 @@ StructureTest::StructureTest(const Context& context, const Prior& prior)
     : context_(context),
       algebra_(context.algebra<double>()),
       directions_(std::min(prior.devices(), most_directions), prior.channels.columns()),
-      gram_(std::min(prior.antennas(), std::max(context.pilots.length(), directions_.height())),
-            std::min(prior.antennas(), std::max(context.pilots.length(), directions_.height()))) {}
+      gram_(std::min(prior.channels.coordinates,
+                     std::max(context.pilots.length(), directions_.height())),
+            std::min(prior.channels.coordinates,
+                     std::max(context.pilots.length(), directions_.height()))) {}
 
 bool StructureTest::fails(const Posterior& posterior, const Prior& prior) {
   const Panel<double>& score = posterior.score;
   const Outcome& outcome = posterior.outcome;
   if (score.height() == 0 || !prior.noise_is_stated || outcome.rounded) return false;
-  const Index antennas = score.height(), length = score.width();
+  const Index antennas = prior.antennas(), length = score.width();
 
   // Where there are too few antennas to show a direction, a narrow band shows from symbol to
   // symbol.

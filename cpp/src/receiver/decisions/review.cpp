@@ -9,6 +9,7 @@ using namespace tuning::review;
 Review::Review(const Context& context, const Prior& prior, const Layers& layers, const Plan& plan)
     : context_(context),
       own_covariances_(plan.own_covariances),
+      layered_(layers.loss > 0),
       twins_(context.pilots, prior),
       everyone_(prior.devices()),
       power_(prior.devices()) {
@@ -17,7 +18,7 @@ Review::Review(const Context& context, const Prior& prior, const Layers& layers,
   const Algorithm algorithm = context.options.algorithm;
   // In a network, devices with similar pilots differ in where they are heard.
   if (!plan.affords_exact || layers.network) return;
-  if (layers.loss > 0 && algorithm != Algorithm::amp) {
+  if ((layered_ || context.pilots.grid_of_points()) && algorithm != Algorithm::amp) {
     linear_mmse_ = std::make_unique<LinearMmse>(context, prior.channels);
   }
   // The rest moves one column at a time.
@@ -36,7 +37,8 @@ void Review::apply(const Slot& slot, const Prior& prior, const Budget& budget, P
   Outcome& outcome = result.outcome;
   const bool automatic = context_.options.algorithm == Algorithm::automatic;
   const DeviceList devices = rivals_ ? suspects(result) : DeviceList();
-  const bool refines = linear_mmse_ && outcome.algorithm != Algorithm::amp;
+  const bool refines =
+      linear_mmse_ && outcome.algorithm != Algorithm::amp && (layered_ || outcome.off_grid);
   if ((!devices.empty() || refines) && budget.late()) {
     outcome.status = Status::time_limit;
   } else {
@@ -113,16 +115,28 @@ bool Review::unsupported(const Slot& slot, const Prior& prior, const Posterior& 
 }
 
 void Review::refine_channels(const Slot& slot, const Prior& prior, Posterior& result) {
+  const Layout layout = result.layout;
+  const double missed = (1 - context_.pilots.kinship()) / result.outcome.effective_noise();
+  const auto gains = [&](Id first) {
+    return layout.active(result.probability, first) > 0.5 &&
+           (layered_ || missed * prior.channels.gain[first] > tuning::signature::interpolated_snr);
+  };
+  bool wanted = false;
+  for (Id first = 0; first < prior.devices(); first += layout.width())
+    wanted = wanted || gains(first);
   power_ = (result.probabilities() > tuning::least_probability).select(result.power, 0);
-  if (!linear_mmse_->solve(slot, prior.noise, power_, refinement_tolerance,
-                           refinement_iterations)) {
+  if (!wanted || !linear_mmse_->solve(slot, prior.noise, power_, refinement_tolerance,
+                                      refinement_iterations)) {
     return;
   }
-  for (Index row = 0; const Id n : linear_mmse_->devices()) {
-    if (result.layout.active(result.probability, result.layout.first(n)) > 0.5) {
-      result.set_channel(n, linear_mmse_->estimates()[row], 1 / result.probability[n]);
+  for (Id n = 0, row = 0; n < prior.devices(); ++n) {
+    // A column that was left out has its part in those of its sender that were not.
+    const bool solved = power_[n] > 0;
+    if (gains(layout.first(n))) {
+      result.set_channel(n, linear_mmse_->estimates()[row * solved],
+                         solved ? 1 / result.probability[n] : 0);
     }
-    ++row;
+    row += solved;
   }
 }
 

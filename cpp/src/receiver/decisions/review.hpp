@@ -36,10 +36,11 @@ class Review {
 
   const Context& context_;
   bool own_covariances_;  ///< These tell devices apart, even where few symbols are free.
+  bool layered_;          ///< Whether the layers ignore some correlation.
   Twins twins_;
   std::unique_ptr<Rivals> rivals_;
   std::unique_ptr<Sampler> sampler_;
-  std::unique_ptr<LinearMmse> linear_mmse_;  ///< Only if the layers ignore some correlation.
+  std::unique_ptr<LinearMmse> linear_mmse_;  ///< Only then, or for a grid of points.
   std::vector<Id> everyone_, sharing_;       ///< The second has those who share a pilot.
   Eigen::VectorXd power_;
 };

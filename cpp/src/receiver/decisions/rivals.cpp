@@ -37,8 +37,8 @@ Rivals::Rivals(const Context& context, const Prior& prior, const Layers& layers)
       pilots_(tile_size, context.pilots.length()),
       overlaps_(tile_size, tile_size),
       outputs_(tile_size, tile_size),
-      layered_(prior.antennas()),
-      channel_(prior.antennas()),
+      layered_(prior.channels.coordinates),
+      channel_(prior.channels.coordinates),
       llr_(prior.devices()),
       rival_rise_(tile_size, prior.devices()),
       holder_rise_(tile_size, prior.devices()),
@@ -103,7 +103,7 @@ Rivals::Contested Rivals::contest(const Slot& slot, const Prior& prior, DeviceLi
 
 void Rivals::compare(const ChannelPrior& prior, DeviceList holders, Index l) {
   const auto& cavities = model_.cavities;
-  const Index count = std::ssize(holders), width = model_.layers.width;
+  const Index count = std::ssize(holders), width = model_.layers.modes(model_.layers.width);
   if (std::ranges::none_of(holders, [&](Id n) { return cavities.scalar(n, l) > 0; })) return;
   const auto describe = [&](DeviceList tile, PerTile<Side>& sides) {
     std::ranges::transform(tile, sides.begin(), [&](Id n) {
@@ -173,7 +173,7 @@ void Rivals::concede(const Slot& slot, const Prior& prior, DeviceList devices,
   model_.visit(prior, winners_, llr_);
   const Layers& layers = model_.layers;
   for (const Id n : winners_) {
-    for (Index m = 0; m < prior.antennas(); ++m) {
+    for (Index m = 0; m < layered_.size(); ++m) {
       const Index l = m / layers.width;
       const double precision = model_.cavities.scalar(n, l),
                    site = model_.sites.values().scalar(n, l);

@@ -23,11 +23,13 @@ class LayerSystem {
     double multiplications = 0;  ///< Counts the work of all systems.
   };
 
-  LayerSystem(const Algebra<Real>& algebra, Workspace& workspace, Index width)
+  /// The layer may have `omitted` more antennas than `width`, which hold zeros.
+  LayerSystem(const Algebra<Real>& algebra, Workspace& workspace, Index width, Index omitted = 0)
       : algebra_(algebra),
         work_(workspace),
         length_(workspace.signals.width()),
         width_(width),
+        modes_(width + omitted),
         gram_(length_, length_),
         whitener_(length_, length_),
         residual_(width_, length_),
@@ -94,7 +96,7 @@ class LayerSystem {
   /// tr K^-1, for all antennas of the layer.
   double precision_trace() {
     refresh();
-    return width_ * whitener_.flat().square().sum();
+    return modes_ * whitener_.flat().square().sum();
   }
 
   /// (K^-1 E)^H, in the workspace.
@@ -118,7 +120,7 @@ class LayerSystem {
   /// log CN(E; 0, K), up to a constant.
   double log_likelihood() {
     refresh();
-    return 2 * width_ *
+    return 2 * modes_ *
                whitener_.matrix().diagonal().real().template cast<double>().array().log().sum() -
            filter_.signals().flat().template cast<double>().square().sum();
   }
@@ -140,7 +142,7 @@ class LayerSystem {
 
   const Algebra<Real>& algebra_;
   Workspace& work_;
-  Index length_, width_;
+  Index length_, width_, modes_;
   Real noise_ = 1;
   bool stale_ = true;
   /// Vectors are rows here, so these are conj(K - noise I) and V with conj(K)^-1 = V V^H.

@@ -10,8 +10,8 @@ LinearMmse::LinearMmse(const Context& context, const ChannelPrior& prior)
       algebra_(context.algebra<double>()),
       amplitude_(prior.gain.size()),
       gathered_(tile_size, context.pilots.length()),
-      tile_(tile_size, prior.antennas),
-      block_(prior.antennas, context.pilots.length()),
+      tile_(tile_size, prior.coordinates),
+      block_(prior.coordinates, context.pilots.length()),
       solution_(amplitude_.size(), tile_.width()),
       residual_(amplitude_.size(), tile_.width()),
       direction_(amplitude_.size(), tile_.width()),
@@ -20,7 +20,7 @@ LinearMmse::LinearMmse(const Context& context, const ChannelPrior& prior)
   const Index antennas = block_.height(), length = block_.width();
   devices_.reserve(amplitude_.size());
   for (const GroupChannels& group : prior.groups) {
-    const Index rank = prior.rank(group), stored = group.factor.cols();
+    const Index rank = std::min(prior.rank(group), antennas), stored = group.factor.cols();
     groups_.push_back({group,
                        rank,
                        group.isotropic(),

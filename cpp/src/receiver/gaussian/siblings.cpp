@@ -12,21 +12,22 @@ Index most_sites(Layout layout) {
 }  // namespace
 
 template <class Real>
-Siblings<Real>::Siblings(const Algebra<Real>& algebra, const Pilots& pilots, Index width)
+Siblings<Real>::Siblings(const Algebra<Real>& algebra, const Pilots& pilots, const Layers& layers)
     : algebra_(algebra),
       pilots_(pilots),
+      layers_(layers),
       amplitude_(pilots.layout().width()),
       precision_(amplitude_),
       added_(amplitude_),
       whitened_(std::ssize(amplitude_), pilots.length()),
       regained_(whitened_.height(), most_sites(pilots.layout())),
-      outputs_(whitened_.height(), width),
+      outputs_(whitened_.height(), layers.width),
       overlaps_(whitened_.height(), regained_.width()),
       gathered_(whitened_.height(), pilots.length()),
       square_(regained_.width(), regained_.width()),
       inverse_(regained_.width(), regained_.width()),
-      rows_(regained_.width(), width),
-      solved_(regained_.width(), width) {
+      rows_(regained_.width(), layers.width),
+      solved_(regained_.width(), layers.width) {
   sited_.reserve(amplitude_.size());
 }
 
@@ -120,6 +121,7 @@ double Siblings<Real>::join_paths(LinkList links, Index first, const ChannelPrio
   algebra_.multiply({.a = inverse, .b = solved, .c = rows});
   algebra_.mix({.a = inverse, .energy = added_.data()});
 
+  const Index modes = layers_.modes(width);
   double surplus = 0;
   for (Index p = 0; p < paths; ++p) {
     const double variance = added_[p], snr = 1 / variance - 1;
@@ -128,9 +130,9 @@ double Siblings<Real>::join_paths(LinkList links, Index first, const ChannelPrio
       cavities.vector(links[p]) = rows_.reals(p, 0, width) / Real(variance * amplitude_[p]);
     }
     surplus += solved_.reals(p, 0, width).square().sum() -
-               2 * double(width) * std::log(square_[p][p].real()) -
+               2 * double(modes) * std::log(square_[p][p].real()) -
                gaussian_llr(gain(p), cavities.value(links[p]),
-                            cavities.vector(links[p]).square().sum(), width);
+                            cavities.vector(links[p]).square().sum(), modes);
   }
   return surplus;
 }

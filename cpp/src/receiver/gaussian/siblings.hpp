@@ -14,8 +14,7 @@ namespace grantfree::receiver {
 template <class Real>
 class Siblings {
  public:
-  /// `width` is that of the widest layer.
-  Siblings(const Algebra<Real>& algebra, const Pilots& pilots, Index width);
+  Siblings(const Algebra<Real>& algebra, const Pilots& pilots, const Layers& layers);
 
   /// Replaces the cavities of `links`, which are those of one sender in the system's layer. Sites
   /// below `least_site` stay in the model.
@@ -33,6 +32,7 @@ class Siblings {
 
   const Algebra<Real>& algebra_;
   const Pilots& pilots_;
+  const Layers& layers_;
   std::vector<Id> sited_;  ///< The places of the links whose sites are taken out.
   std::vector<Real> amplitude_, precision_, added_;
   /// A row for each link. The cavity's precision is the Gram matrix of the rows of `whitened_`

@@ -18,10 +18,10 @@ Sites<Real>::Sites(const Context& context, Index devices, const Layers& layers)
       rotated_(layers.basis.rows(), pilots_.length()) {
   for (Index i = 0; i < roster.threads(); ++i) {
     Worker& own = workers_.emplace_back(pilots_.length(), layers.width);
-    if (!pilots_.layout().plain()) own.siblings.emplace(algebra_, pilots_, layers.width);
+    if (!pilots_.layout().plain()) own.siblings.emplace(algebra_, pilots_, layers);
   }
   for (Index l = 0; l < layers.count; ++l) {
-    systems_.emplace_back(algebra_, worker(l).work, layers.width_of(l));
+    systems_.emplace_back(algebra_, worker(l).work, layers.width_of(l), layers.omitted);
   }
   adjoint_basis_.matrix() = layers.basis.adjoint();
   present_.reserve(devices);
@@ -87,7 +87,7 @@ void Sites<Real>::join(const ChannelPrior& prior, LinkList links, LayeredGaussia
   LayerSystem<Real>& system = systems_[links[0].layer];
   Siblings<Real>& siblings = *worker(links[0].layer).siblings;
   const auto length = double(pilots_.length());
-  const double noise = length * links[0].width / system.precision_trace();
+  const double noise = length * layers_.modes(links[0].width) / system.precision_trace();
   // Interference makes even orthogonal columns overlap, as unrelated ones do by chance.
   const double overlap = pilots_.grid() ? 1 : 1 / length;
   const auto sender_of = [&](const Link& link) { return link.device / layout.width(); };

@@ -63,8 +63,12 @@ Pilots::Pilots(const ConstMatrixRef& columns, const Signature& signature, bool s
   }
   store->likeness =
       std::visit([&](const auto& rows) { return Likeness(rows, *norms_, layout_); }, *rows_);
-  store_ = std::move(store);
+  store_ = store;
   kinship_ = receiver::kinship(*this);
+  if (single && !grid() && kernels::select().rounded.fast &&
+      length_ >= K("SHORT", tuning::rounding::shortest) && length_ <= tuning::rounding::longest) {
+    store->rounded.emplace(std::get<Panel<float>>(*rows_));
+  }
 }
 
 Pilots Pilots::slice(Index first, Index count) const {

@@ -4,6 +4,7 @@
 
 #include "receiver/pilots/likeness.hpp"
 #include "receiver/pilots/paths.hpp"
+#include "receiver/pilots/rounded.hpp"
 
 namespace grantfree::receiver {
 
@@ -58,6 +59,19 @@ class Pilots {
         {.a = signals, .form = Form::transpose, .b = pick<Real>(devices), .c = block, .add = true});
   }
 
+  /// Whether there is a copy in 16 bits, for the following two.
+  bool rounded() const { return store_->rounded.has_value(); }
+  void correlate(DeviceList devices, const RoundedFilter& filter, const Rows<float>& out) const {
+    filter.apply(store_->rounded->rows.pick(devices, first_), out);
+  }
+  /// `job` has all but the pilots.
+  bool accumulate(const kernels::Variant& variant, DeviceList devices,
+                  kernels::Accumulation job) const {
+    job.pilots = store_->rounded->rows.pick(devices, first_);
+    job.peak = store_->rounded->peak;
+    return variant.rounded.accumulate(job);
+  }
+
   /// Copies, in any precision.
   template <class Real>
   void copy(Index device, std::complex<Real>* to) const {
@@ -79,6 +93,7 @@ class Pilots {
     kernels::EitherPanel rows;
     Eigen::VectorXd norms;
     std::optional<Paths> paths{};
+    std::optional<RoundedPilots> rounded{};
     Likeness likeness{};
   };
 

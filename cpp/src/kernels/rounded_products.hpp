@@ -1,0 +1,233 @@
+#pragma once
+
+#ifdef __SSE2__
+#include <immintrin.h>
+#endif
+
+#include "kernels/products.hpp"
+
+// Part of variant.cpp: products with pilots of 16 bits. A complex number fills one 32-bit lane, and
+// one instruction gives the real or the imaginary part of a product. That is half the instructions
+// and half the memory of single precision.
+
+namespace grantfree::kernels {
+namespace {
+
+using Pairs = Vec<std::int32_t>;
+using Floats = Vec<float>;
+
+#ifdef __SSE2__
+constexpr bool fast_pairs = true;
+#else
+constexpr bool fast_pairs = false;
+#endif
+
+/// The low halves multiplied, plus the high halves multiplied.
+GRANTFREE_INLINE Pairs pair_product(Pairs a, Pairs b) {
+#if defined(__AVX512BW__)
+  return Pairs(_mm512_madd_epi16(__m512i(a), __m512i(b)));
+#elif defined(__AVX2__)
+  return Pairs(_mm256_madd_epi16(__m256i(a), __m256i(b)));
+#elif defined(__SSE2__)
+  return Pairs(_mm_madd_epi16(__m128i(a), __m128i(b)));
+#else
+  return (a << 16 >> 16) * (b << 16 >> 16) + (a >> 16) * (b >> 16);
+#endif
+}
+
+GRANTFREE_INLINE Pairs load_pairs(const Short* from) { return Pairs(load(from)); }
+GRANTFREE_INLINE Pairs broadcast_pair(const Short* from) {
+  std::int32_t pair;
+  __builtin_memcpy(&pair, from, sizeof pair);
+  return Pairs{} + pair;
+}
+GRANTFREE_INLINE Floats to_floats(Pairs sums) { return __builtin_convertvector(sums, Floats); }
+/// The nearest whole numbers, in the low halves.
+GRANTFREE_INLINE Pairs rounded(Floats values) { return Pairs(values + Elementary<float>::magic); }
+
+/// Gives each complex x two lanes, whose products with f are the two parts of conj(f) x.
+GRANTFREE_INLINE Vec<Short> crossed(Floats values) {
+  const Pairs own = rounded(values), other = exchange<1>(own);
+  return Vec<Short>((own & 0xffff) | blend<1>(other, -other) << 16);
+}
+
+void round_rows(const Rounding& job) {
+  using Halves __attribute__((vector_size(vector_bytes / 2))) = Short;
+  const Floats minus_i = blend<1>(Floats{} + 1, Floats{} - 1);
+  for (Size i = 0; i < job.from.height; ++i) {
+    const float* from = row(job.from, i);
+    Short* to = row(job.to, i);
+    for (Size k = 0; k < 2 * job.from.width; k += lanes<float>) {
+      Floats values = job.scale * load(from + k);
+      if (job.form == Rounded::crossed) {
+        store(to + 2 * k, crossed(values));
+        continue;
+      }
+      if (job.form == Rounded::turned) values = minus_i * exchange<1>(values);
+      const Halves halves = __builtin_convertvector(rounded(values), Halves);
+      __builtin_memcpy(to + k, &halves, sizeof halves);
+    }
+  }
+}
+
+/// Calls tile<height, span>(row, column) so as to cover `rows` x `columns`. A tile has up to `Area`
+/// cells, and is up to `Span` wide.
+template <int Height, int Span, class Tile>
+GRANTFREE_INLINE void cover_rows(Size first, Size rows, Size column, Tile tile) {
+  for (; first + Height <= rows; first += Height)
+    tile.template operator()<Height, Span>(first, column);
+  if constexpr (Height > 1) {
+    if (first < rows) cover_rows<Height - 1, Span>(first, rows, column, tile);
+  }
+}
+template <int Area, int Span, class Tile>
+GRANTFREE_INLINE void cover(Size rows, Size column, Size columns, Tile tile) {
+  // More rows than these would run out of registers for their addresses.
+  constexpr int height = Area / Span < 8 ? Area / Span : 8;
+  for (; column + Span <= columns; column += Span) cover_rows<height, Span>(0, rows, column, tile);
+  if constexpr (Span > 1) cover<Area, Span - 1>(rows, column, columns, tile);
+}
+
+/// The accumulators of a tile, which leave room for the operands and their products.
+constexpr int pair_sums = registers * 5 / 8;
+
+template <int Height, int Span>
+void across_tile(const Correlation& p, Size first, Size vector) {
+  const Short* pilots[Height];
+  unroll<Height>([&](int i) { pilots[i] = row(p.pilots, first + i); });
+  Pairs sums[Height][Span];
+  unroll<Height * Span>([&](int i) { sums[i / Span][i % Span] = Pairs{}; });
+  const Short* signal = p.signals.data + vector * lanes<Short>;
+  for (Size t = 0; t < 2 * p.pilots.width; t += 2, signal += p.signals.stride) {
+    Pairs b[Span];
+    unroll<Span>([&](int j) { b[j] = load_pairs(signal + j * lanes<Short>); });
+    unroll<Height>([&](int i) __attribute__((always_inline)) {
+      const Pairs a = broadcast_pair(pilots[i] + t);
+      unroll<Span>([&](int j) { sums[i][j] += pair_product(a, b[j]); });
+    });
+  }
+  const Correlation q = p;
+  unroll<Height * Span>([&](int i) __attribute__((always_inline)) {
+    const Size at = (vector + i % Span) * lanes<float>;
+    store(row(q.out, first + i / Span) + at,
+          load(q.scales + at) * to_floats(sums[i / Span][i % Span]));
+  });
+}
+
+void correlate_across(const Correlation& p) {
+  cover<pair_sums, registers / 8>(p.out.height, 0, vectors_in<float>(p.out.width),
+                                  [&]<int Height, int Span>(Size first, Size vector) {
+                                    across_tile<Height, Span>(p, first, vector);
+                                  });
+}
+
+template <int Height, int Span>
+void along_tile(const Correlation& p, Size first, Size column) {
+  const Short *pilots[Height], *signals[2 * Span];
+  unroll<Height>([&](int i) { pilots[i] = row(p.pilots, first + i); });
+  unroll<2 * Span>([&](int j) { signals[j] = row(p.signals, 2 * column + j); });
+  Pairs sums[Height * Span * 2];
+  unroll<Height * Span * 2>([&](int i) { sums[i] = Pairs{}; });
+  for (Size k = 0; k < 2 * p.pilots.width; k += lanes<Short>) {
+    Pairs b[2 * Span];
+    unroll<2 * Span>([&](int j) { b[j] = load_pairs(signals[j] + k); });
+    unroll<Height>([&](int i) __attribute__((always_inline)) {
+      const Pairs a = load_pairs(pilots[i] + k);
+      unroll<2 * Span>([&](int j) { sums[i * 2 * Span + j] += pair_product(a, b[j]); });
+    });
+  }
+  Floats parts[Height * Span];
+  unroll<Height * Span>([&](int i) __attribute__((always_inline)) {
+    const Pairs real = sums[2 * i], imaginary = sums[2 * i + 1];
+    parts[i] = to_floats(blend<1>(real, imaginary) + exchange<1>(blend<1>(imaginary, real)));
+  });
+  float totals[2 * Height * Span + lanes<float>];
+  store_totals<Height * Span>(totals, parts);
+  const Correlation q = p;
+  unroll<Height>([&](int i) __attribute__((always_inline)) {
+    float* to = row(q.out, first + i) + 2 * column;
+    unroll<2 * Span>([&](int j) { to[j] = q.scales[2 * column + j] * totals[i * 2 * Span + j]; });
+  });
+}
+
+void correlate_along(const Correlation& p) {
+  const Size padding = (vectors_in<float>(p.out.width) - 1) * lanes<float>;
+  for (Size i = 0; i < p.out.height; ++i) store(row(p.out, i) + padding, Floats{});
+  cover<registers / 4, 2>(p.out.height, 0, p.out.width,
+                          [&]<int Height, int Span>(Size first, Size column) {
+                            along_tile<Height, Span>(p, first, column);
+                          });
+}
+
+/// For Height signals from `first`. The scratch has their conjugates, so the sums are conjugates.
+template <int Height, int Span>
+void accumulate_tile(const Accumulation& p, float step, Size first, Size vector) {
+  Pairs sums[2 * Height][Span];
+  unroll<2 * Height * Span>([&](int i) { sums[i / Span][i % Span] = Pairs{}; });
+  const Short* signals = p.scratch.data + 4 * first;
+  for (Size n = 0; n < p.pilots.height; ++n, signals += p.scratch.stride) {
+    const Short* pilot = row(p.pilots, n) + vector * lanes<Short>;
+    Pairs b[Span];
+    unroll<Span>([&](int j) { b[j] = load_pairs(pilot + j * lanes<Short>); });
+    unroll<2 * Height>([&](int i) __attribute__((always_inline)) {
+      const Pairs a = broadcast_pair(signals + 2 * i);
+      unroll<Span>([&](int j) { sums[i][j] += pair_product(a, b[j]); });
+    });
+  }
+  const Floats scale = blend<1>(Floats{} + step, Floats{} - step);
+  const Rows<float> block = p.block;
+  unroll<Height * Span>([&](int cell) __attribute__((always_inline)) {
+    const int i = cell / Span, j = cell % Span;
+    const Pairs real = sums[2 * i][j], imaginary = sums[2 * i + 1][j];
+    unroll<2>([&](int half) __attribute__((always_inline)) {
+      const Size at = (2 * (vector + j) + half) * lanes<float>;
+      if (at >= 2 * block.width) return;
+      const Pairs both = build<Pairs>([&](int k) __attribute__((always_inline)) {
+        return (k % 2 ? imaginary : real)[(half * lanes<float> + k) / 2];
+      });
+      float* to = row(block, first + i) + at;
+      store(to, load(to) + scale * to_floats(both));
+    });
+  });
+}
+
+bool accumulate(const Accumulation& p) {
+  assert(p.signals.height == p.pilots.height &&
+         has_shape(p.block, p.signals.width, p.pilots.width));
+  // The step must keep every part within 16 bits, and every sum of products within 31.
+  const float sum_weight = 2 * p.peak * (largest_short / 2e9f);
+  Floats widest{};
+  for (Size k = 0; k < 2 * p.signals.width; k += lanes<float>) {
+    Floats sum{};
+    for (Size n = 0; n < p.signals.height; ++n) {
+      const Floats size = Floats(Pairs(load(row(p.signals, n) + k)) & 0x7fffffff);
+      widest = size > widest ? size : widest;
+      sum += size;
+    }
+    widest = sum * sum_weight > widest ? sum * sum_weight : widest;
+  }
+  float step = 0;
+  unroll<lanes<float>>([&](int i) { step = widest[i] > step ? widest[i] : step; });
+  step /= largest_short;
+  if (!(step <= p.coarsest && step > 1e-30f)) return false;
+
+  const Floats conjugate = blend<1>(Floats{} + 1 / step, Floats{} - 1 / step);
+  for (Size n = 0; n < p.signals.height; ++n) {
+    for (Size k = 0; k < 2 * p.signals.width; k += lanes<float>) {
+      store(row(p.scratch, n) + 2 * k, crossed(conjugate * load(row(p.signals, n) + k)));
+    }
+  }
+  const auto tile = [&]<int Height, int Span>(Size first, Size vector) {
+    accumulate_tile<Height, Span>(p, step / largest_short, first, vector);
+  };
+  const Size vectors = vectors_in<Short>(p.block.width);
+  if (p.block.height <= 2) {
+    cover<registers / 4, 4>(p.block.height, 0, vectors, tile);
+  } else {
+    cover<registers / 4, 2>(p.block.height, 0, vectors, tile);
+  }
+  return true;
+}
+
+}  // namespace
+}  // namespace grantfree::kernels
