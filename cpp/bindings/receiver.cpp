@@ -83,14 +83,18 @@ Array<Scalar> make_array(Shape shape) {
   return Array<Scalar>(py::array::ShapeContainer(shape.begin(), shape.end()));
 }
 
+[[noreturn]] void refuse_out() {
+  throw py::value_error(
+      "out has other shapes or types; expected a result of this receiver for as many slots");
+}
+
 /// The memory of an array of an earlier result, checked to serve as it is.
 template <class Scalar>
 Scalar* reused(py::handle earlier, Shape shape) {
   auto array = py::reinterpret_borrow<Array<Scalar>>(earlier);
   if (!py::isinstance<Array<Scalar>>(array) || !array.writeable() ||
       !std::equal(shape.begin(), shape.end(), array.shape(), array.shape() + array.ndim())) {
-    throw py::value_error(
-        "out has other shapes or types; expected a result of this receiver for as many slots");
+    refuse_out();
   }
   return array.mutable_data();
 }
@@ -145,6 +149,9 @@ template <class Real>
 DetectionBuffers<Real> outputs(const SharedReceiver& self, py::handle result, bool fresh,
                                Shape matrix, bool batch) {
   using Channel = std::complex<Real>;
+  const py::handle has_choices = GRANTFREE_FIELD("_has_choices");
+  if (fresh) result.attr(has_choices) = self.choices > 1;
+  if (!py::getattr(result, has_choices, py::none()).is(py::bool_(self.choices > 1))) refuse_out();
   const Shape vector = matrix.first(1 + batch);
   const std::array groups{matrix[0], self.groups};
   DetectionBuffers<Real> all{
@@ -162,7 +169,6 @@ DetectionBuffers<Real> outputs(const SharedReceiver& self, py::handle result, bo
     all.choice_probability =
         output<double>(result, fresh, GRANTFREE_FIELD("choice_probability"), vector);
   }
-  result.attr(GRANTFREE_FIELD("_has_choices")) = self.choices > 1;
   return all;
 }
 
@@ -250,6 +256,12 @@ void bind_receiver(py::module_& parent) {
             const ReleasedGil released;
             return std::make_unique<SharedReceiver>(Receiver(model, columns, options));
           }))
+      .def(py::init([](const Model& model, std::vector<Index> rows, Index devices,
+                       const ReceiverOptions& options) {
+        const ReleasedGil released;
+        return std::make_unique<SharedReceiver>(
+            Receiver(model, pilots::Fourier{std::move(rows), devices}, options));
+      }))
       .def("detect",
            [](SharedReceiver& self, py::handle received, py::handle result, bool fresh) {
              const auto array = py::reinterpret_borrow<py::array>(received);

@@ -10,6 +10,7 @@ from . import _arguments
 from ._core import receiver as core
 from .detection import Detection
 from .model import Model
+from .pilots import Fourier, Pilots, PilotsLike
 
 _LEARNABLE = ("activity", "noise_variance", "gain", "covariance")
 
@@ -39,7 +40,7 @@ class Receiver:
     def __init__(
         self,
         model: Model,
-        pilots: ArrayLike,
+        pilots: PilotsLike,
         algorithm: str = "auto",
         threads: int = 1,
         *,
@@ -76,19 +77,20 @@ class Receiver:
             "learn": core.Learning(**dict.fromkeys(self._options["learn"], True)),
         }
         self._model = _checked(model)
-        # The core has only a signature's columns, which cannot be turned back into its pilots.
-        self._sent = np.array(model.checked_pilots(pilots)) if model.signature else None
-        self._native = core.Receiver(
-            model._native,
-            _complex(
-                "pilots",
-                model.pilot_columns(pilots),
-                "(pilot_length, devices)",
-                model.devices,
-                most_axes=2,
-            ),
-            core.Options(**self._options | converted),
-        )
+        columns, options = model.pilot_columns(pilots), core.Options(**self._options | converted)
+        self._given: Pilots | None = None  # Kept if the core cannot give them back.
+        if isinstance(columns, Fourier):
+            self._given = columns
+            self._native = core.Receiver(
+                model._native, columns.rows.tolist(), columns.devices, options
+            )
+        else:
+            if model.signature:
+                self._given = np.array(model.checked_pilots(pilots))
+            matrix = _complex(
+                "pilots", columns, "(pilot_length, devices)", model.devices, most_axes=2
+            )
+            self._native = core.Receiver(model._native, matrix, options)
 
     def __call__(self, received: ArrayLike, out: Detection | None = None) -> Detection:
         """Detects in one block, (T, M), or a batch, (B, T, M).
@@ -143,9 +145,9 @@ class Receiver:
             return self._model
         return self._model._changed_to(self._native.model())
 
-    def _pilots(self) -> NDArray[Any]:
-        if self._sent is not None:
-            return self._sent
+    def _pilots(self) -> Pilots:
+        if self._given is not None:
+            return self._given
         return self._native.transposed_pilots().T.reshape(-1, *self._columns())
 
     def _columns(self) -> tuple[int, ...]:

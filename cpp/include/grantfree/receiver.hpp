@@ -5,6 +5,7 @@
 #include "grantfree/detection.hpp"
 #include "grantfree/matrix_ref.hpp"
 #include "grantfree/model.hpp"
+#include "grantfree/pilots.hpp"
 #include "grantfree/receiver_options.hpp"
 
 namespace grantfree {
@@ -16,6 +17,9 @@ class GRANTFREE_API Receiver {
   /// `pilots` is pilot_length x devices; its columns may have any non-zero norm. With choices
   /// or paths, each device has its columns side by side.
   Receiver(const Model& model, const ConstMatrixRef& pilots, const ReceiverOptions& options = {});
+  /// For a model without choices or paths. With more than a few thousand devices, each slot
+  /// allocates memory for the pilots of its plausible ones.
+  Receiver(const Model& model, const pilots::Fourier& pilots, const ReceiverOptions& options = {});
   Receiver(const Receiver& other);
   Receiver(Receiver&& other) noexcept;
   Receiver& operator=(Receiver other) noexcept;

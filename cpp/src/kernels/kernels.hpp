@@ -159,7 +159,8 @@ struct Variant {
   RoundedTable rounded;
 };
 
-extern const Variant baseline, avx2, avx512;
+/// The last is avx512 with a faster instruction for rounded products. Its results are the same.
+extern const Variant baseline, avx2, avx512, avx512_vnni;
 
 /// The widest variant that the processor runs, or the one that GRANTFREE_ISA names.
 const Variant& select();

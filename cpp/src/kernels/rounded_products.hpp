@@ -22,16 +22,19 @@ constexpr bool fast_pairs = true;
 constexpr bool fast_pairs = false;
 #endif
 
-/// The low halves multiplied, plus the high halves multiplied.
-GRANTFREE_INLINE Pairs pair_product(Pairs a, Pairs b) {
-#if defined(__AVX512BW__)
-  return Pairs(_mm512_madd_epi16(__m512i(a), __m512i(b)));
+/// Adds the products of the low halves and of the high halves.
+GRANTFREE_INLINE void add_products(Pairs& sum, Pairs a, Pairs b) {
+#if defined(__AVX512VNNI__)
+  // GCC copies the sum in and out of the intrinsic, which halves the speed.
+  asm("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+#elif defined(__AVX512BW__)
+  sum += Pairs(_mm512_madd_epi16(__m512i(a), __m512i(b)));
 #elif defined(__AVX2__)
-  return Pairs(_mm256_madd_epi16(__m256i(a), __m256i(b)));
+  sum += Pairs(_mm256_madd_epi16(__m256i(a), __m256i(b)));
 #elif defined(__SSE2__)
-  return Pairs(_mm_madd_epi16(__m128i(a), __m128i(b)));
+  sum += Pairs(_mm_madd_epi16(__m128i(a), __m128i(b)));
 #else
-  return (a << 16 >> 16) * (b << 16 >> 16) + (a >> 16) * (b >> 16);
+  sum += (a << 16 >> 16) * (b << 16 >> 16) + (a >> 16) * (b >> 16);
 #endif
 }
 
@@ -103,7 +106,7 @@ void across_tile(const Correlation& p, Size first, Size vector) {
     unroll<Span>([&](int j) { b[j] = load_pairs(signal + j * lanes<Short>); });
     unroll<Height>([&](int i) __attribute__((always_inline)) {
       const Pairs a = broadcast_pair(pilots[i] + t);
-      unroll<Span>([&](int j) { sums[i][j] += pair_product(a, b[j]); });
+      unroll<Span>([&](int j) { add_products(sums[i][j], a, b[j]); });
     });
   }
   const Correlation q = p;
@@ -133,7 +136,7 @@ void along_tile(const Correlation& p, Size first, Size column) {
     unroll<2 * Span>([&](int j) { b[j] = load_pairs(signals[j] + k); });
     unroll<Height>([&](int i) __attribute__((always_inline)) {
       const Pairs a = load_pairs(pilots[i] + k);
-      unroll<2 * Span>([&](int j) { sums[i * 2 * Span + j] += pair_product(a, b[j]); });
+      unroll<2 * Span>([&](int j) { add_products(sums[i * 2 * Span + j], a, b[j]); });
     });
   }
   Floats parts[Height * Span];
@@ -171,7 +174,7 @@ void accumulate_tile(const Accumulation& p, float step, Size first, Size vector)
     unroll<Span>([&](int j) { b[j] = load_pairs(pilot + j * lanes<Short>); });
     unroll<2 * Height>([&](int i) __attribute__((always_inline)) {
       const Pairs a = broadcast_pair(signals + 2 * i);
-      unroll<Span>([&](int j) { sums[i][j] += pair_product(a, b[j]); });
+      unroll<Span>([&](int j) { add_products(sums[i][j], a, b[j]); });
     });
   }
   const Floats scale = blend<1>(Floats{} + step, Floats{} - step);

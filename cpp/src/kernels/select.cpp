@@ -18,9 +18,9 @@ std::vector<const kernels::Variant*> usable() {
   std::vector variants{&kernels::baseline};
 #ifdef GRANTFREE_X86
   const auto has = [](unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; };
-  unsigned unused = 0, basic = 0, extended = 0, saved = 0;
+  unsigned unused = 0, basic = 0, extended = 0, more = 0, saved = 0;
   __get_cpuid(1, &unused, &unused, &basic, &unused);
-  __get_cpuid_count(7, 0, &unused, &extended, &unused, &unused);
+  __get_cpuid_count(7, 0, &unused, &extended, &more, &unused);
   if (!has(basic, bit_OSXSAVE | bit_AVX | bit_FMA) || !has(extended, bit_AVX2)) return variants;
 
   // The operating system must also save the wider registers when it switches threads.
@@ -29,7 +29,7 @@ std::vector<const kernels::Variant*> usable() {
   if (has(saved, ymm_state)) variants.push_back(&kernels::avx2);
   if (has(saved, zmm_state) &&
       has(extended, bit_AVX512F | bit_AVX512DQ | bit_AVX512BW | bit_AVX512VL)) {
-    variants.push_back(&kernels::avx512);
+    variants.push_back(has(more, bit_AVX512VNNI) ? &kernels::avx512_vnni : &kernels::avx512);
   }
 #endif
   return variants;

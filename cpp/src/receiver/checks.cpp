@@ -79,6 +79,26 @@ void check_pilots(const Model& model, const ConstMatrixRef& pilots) {
   check_shape("pilots", pilots, model.pilot_length(), name.c_str(), columns);
 }
 
+void check_pilots(const Model& model, const pilots::Fourier& pilots) {
+  require(model.choices() == 1 && model.paths() == Signature().paths,
+          "Fourier pilots need a model without choices or paths");
+  const Index length = std::ssize(pilots.rows);
+  require(length == model.pilot_length() && pilots.devices == model.devices(), "pilots has shape (",
+          length, ", ", pilots.devices, "); expected (pilot_length, devices) = (",
+          model.pilot_length(), ", ", model.devices(), ")");
+  check_elements("devices x antennas", model.devices(), model.antennas());
+  require(length * length <= limits::exact_covariance, "Fourier pilots have ", length,
+          " rows; the limit is ", Index(std::sqrt(limits::exact_covariance)));
+  std::vector<Index> rows = pilots.rows;
+  std::ranges::sort(rows);
+  require(rows.front() >= 0 && rows.back() < pilots.devices, "rows holds ",
+          rows.front() < 0 ? rows.front() : rows.back(),
+          "; expected rows from 0 to devices - 1 = ", pilots.devices - 1);
+  const auto repeated = std::ranges::adjacent_find(rows);
+  require(repeated == rows.end(), "rows holds ", repeated == rows.end() ? 0 : *repeated,
+          " twice; expected distinct rows");
+}
+
 void check_known(const Model& model, const Vector<bool>& active, const Vector<Index>& choice) {
   require(active.size() == model.devices(), "active has ", active.size(),
           " values; expected one for each of ", model.devices(), " devices");

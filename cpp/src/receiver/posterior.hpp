@@ -71,7 +71,7 @@ struct Posterior {
   Eigen::VectorXd point_noise;    ///< The effective noise at each access point of a network.
   kernels::EitherPanel channels;  ///< devices x columns: E[h | active], as precise as the pilots.
   Eigen::VectorXd variance;  ///< Per device: the ChannelPrior::antenna_power of that mean's error.
-  Panel<double> score;       ///< antennas x T: K^-1 Y, or its conjugate. No rows unless isotropic.
+  Panel<double> score;       ///< antennas x T: the conjugate of K^-1 Y. No rows unless isotropic.
 
   // These have rows only if the options ask for a false-alarm rate.
   Eigen::VectorXd tested_llr;  ///< Ratios whose law under silence is known.

@@ -68,6 +68,15 @@ void Prior::add_channels(const Model& model, Index g, const Pilots& pilots, doub
   }
 }
 
+Prior Prior::part(DeviceList devices) const {
+  Prior own(antennas(), {}, activity.part(devices));
+  own.channels = channels.part(devices);
+  own.noise = noise;
+  own.background = background;
+  own.noise_is_stated = noise_is_stated;
+  return own;
+}
+
 void Prior::mean_power(Eigen::VectorXd& power) const {
   channels.weigh(activity.activities().array(), power);
 }

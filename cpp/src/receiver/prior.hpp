@@ -18,6 +18,9 @@ struct Prior {
   Prior(const Model& model, const Pilots& pilots, double headroom,
         std::shared_ptr<const Network> network = {});
 
+  /// For some whole senders, in rising order.
+  Prior part(DeviceList devices) const;
+
   Index devices() const { return channels.gain.size(); }
   Layout layout() const { return activity.layout(); }
   Index senders() const { return devices() / layout().width(); }

@@ -29,15 +29,20 @@ std::shared_ptr<const Network> network_for(const Model& model, const Pilots& pil
   return std::make_shared<const Network>(model, pilots, options.screening);
 }
 
-Prepared prepare(const Model& model, const ConstMatrixRef& columns,
-                 const ReceiverOptions& options) {
+Pilots set_up(const Model& model, const ConstMatrixRef& columns, bool single) {
+  return {columns, model.signature(), single};
+}
+Pilots set_up(const Model&, const pilots::Fourier& stated, bool single) { return {stated, single}; }
+
+template <class Given>
+Prepared prepare(const Model& model, const Given& given, const ReceiverOptions& options) {
   check_options(model, options);
-  check_pilots(model, columns);
-  Pilots pilots(columns, model.signature(), options.precision == Precision::float32);
+  check_pilots(model, given);
+  Pilots pilots = set_up(model, given, options.precision == Precision::float32);
   auto network = network_for(model, pilots, options);
   if (pilots.single() &&
       Prior(model, pilots, 1, network).dynamic_range(pilots.length()) >= tuning::single_range) {
-    pilots = {columns, model.signature(), false};
+    pilots = set_up(model, given, false);
   }
   return {std::move(pilots), std::move(network)};
 }
@@ -121,6 +126,8 @@ class Receiver::Implementation {
   void configure(const Model& replacement) {
     const bool reshared = replacement.paths() != model.paths() ||
                           replacement.signature().grid != model.signature().grid;
+    require(!reshared || !pilots.fourier(),
+            "paths is given with Fourier pilots; expected a model without choices or paths");
     Pilots next = reshared ? pilots.rebuilt(replacement.signature(), pilots.single()) : pilots;
     auto links = network_for(replacement, next, options, network);
     const Prior prior(replacement, next,
@@ -170,8 +177,9 @@ class Receiver::Implementation {
     const auto of = [&](std::complex<Real>* matrix, Index n) {
       return Eigen::VectorX<Real>::Map(reinterpret_cast<Real*>(matrix + n * size), 2 * size);
     };
+    const double least = pilots.fourier() ? tuning::least_probability : tuning::least_reported;
     const auto plausible = [&](Index n) {
-      return result.active[n] || result.probability[n] >= tuning::least_reported;
+      return result.active[n] || result.probability[n] >= least;
     };
     ChannelList<Real>* const list = result.list;
     const auto listed = [&](Index n) {
@@ -233,6 +241,11 @@ class Receiver::Implementation {
 };
 
 Receiver::Receiver(const Model& model, const ConstMatrixRef& pilots, const ReceiverOptions& options)
+    : implementation_(
+          std::make_unique<Implementation>(model, prepare(model, pilots, options), options)) {}
+
+Receiver::Receiver(const Model& model, const pilots::Fourier& pilots,
+                   const ReceiverOptions& options)
     : implementation_(
           std::make_unique<Implementation>(model, prepare(model, pilots, options), options)) {}
 

@@ -161,14 +161,16 @@ inline constexpr double off_grid_lead = 6;
 /// Blurred choices interpolate a signal to about -22 dB of what the grid misses. Once the SNR times
 /// that share is above this, a linear MMSE estimate over the columns is better.
 inline constexpr double interpolated_snr = 100;
-/// Under silence, a choice is never the best if its SNRs cost it this many times the nats of the
-/// false-alarm rate more than another's do.
-inline constexpr double hopeless_choice = 2;
 /// A choice this many nats behind the best changes no probability.
 inline constexpr double negligible_odds = -40;
 /// A sender's columns get one cavity if their sites are likely to take this share of the precision
 /// from each other. Less changed no error rate.
 inline constexpr double least_coupling = 0.03;
+/// With pilots this short, a joint cavity costs little, and unrelated columns overlap much.
+inline constexpr Index short_pilots = 32;
+/// Senders on a grid get an exact second look if their paths fill at most this share of the
+/// symbols. They span a few times as many, and the look then costs about as much as AMP did.
+inline constexpr double second_look_share = 0.125;
 /// A site this far below the noise and interference may stay in that cavity.
 inline constexpr double least_site = 1e-3;
 /// No more sites than these are taken out, which bounds the time. A sender has so many only before
@@ -229,6 +231,21 @@ inline constexpr double detectable = 3;
 inline constexpr int scoring_rounds = 4;
 }  // namespace covariance_ml
 
+namespace search {
+/// Less probable devices stay off the shortlist. Their means add up to nothing that matters.
+inline constexpr double least_listed = 1e-6;
+/// The shortlist has room for so many devices for each pilot symbol, or for each active device if
+/// that is more. A longer one costs more than the round that it may save.
+inline constexpr double per_symbol = 4, per_active = 2;
+/// A search goes on while a device off the list is more probable than this, or while those off it
+/// change the noise by this share.
+inline constexpr double most_unlisted = 0.1, settled_noise = 0.05;
+/// Near a threshold each round finds only a few more devices.
+inline constexpr int most_rounds = 30;
+/// Up to so many devices, or as many as the shortlist holds, all pilots are computed once.
+inline constexpr Index few_devices = 4096;
+}  // namespace search
+
 namespace sampler {
 /// With no more antennas than symbols it finds nothing that EP has missed. Beyond short pilots, it
 /// needs this share of T^2 antennas, and with still longer ones a sweep is too dear.
@@ -279,6 +296,10 @@ constexpr double factor(double length, double width) {
 namespace plan {
 /// Runs that have not settled by then seldom do.
 inline constexpr int amp_iterations = 300, ep_iterations = 60, ml_iterations = 300;
+/// With so few senders, AMP has nothing to average over. EP comes first if a sweep takes under a
+/// millisecond.
+inline constexpr Index few_senders = 16;
+inline constexpr double little_work = 1e7;
 /// A slower AMP is not worth waiting for if EP can take over.
 inline constexpr int brief_iterations = 60;
 /// A sweep of EP with this much work takes several seconds.
@@ -366,6 +387,9 @@ inline constexpr Index samples = 30;
 inline constexpr double peak_margin = 5;
 /// AMP copes with a few squared overlaps below the first, and with a mean below the second over T.
 inline constexpr double least_peak = 0.1, most_mean = 1.25;
+/// A sender's chance of silence is found from those of its choices down to this, where it has seven
+/// digits.
+inline constexpr double least_silence = 1e-9;
 /// Pilots or gains this close are the same but for rounding to single precision.
 inline constexpr double twin_distance = 2e-6;
 }  // namespace likeness
@@ -407,8 +431,13 @@ inline constexpr double chance = 2.5;
 /// A larger standardised statistic is more likely that of a missed device, which must not set the
 /// scale.
 inline constexpr double largest_score = 8;
+/// At rates below this, the threshold of a sum of exponentials is more than the root of -log(rate)
+/// deviations above its mean, as even a Gaussian's is.
+inline constexpr double gaussian_rate = 0.02;
 /// A slot with more expected errors than this may have failed, although its run has converged.
 inline constexpr double most_doubt = 1;
+/// That is unless this share of the pilot symbols is free, which is far from any threshold.
+inline constexpr double roomy = 0.75;
 }  // namespace false_alarm
 
 namespace mismatch {

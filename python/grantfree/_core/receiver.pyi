@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,7 +45,12 @@ class Options:
 
 class Receiver:
     learning_state: NDArray[np.float64]
+    @overload
     def __init__(self, model: Model, pilots: NDArray[Any], options: Options, /) -> None: ...
+    @overload
+    def __init__(
+        self, model: Model, rows: Sequence[int], devices: int, options: Options, /
+    ) -> None: ...
     def detect(self, received: object, result: object, fresh: bool, /) -> bool:
         """Sets the fields of `result`, with new arrays if it is `fresh`.
 

@@ -47,6 +47,16 @@ ActivityPrior ActivityPrior::part(Index g) const {
   return alone;
 }
 
+ActivityPrior ActivityPrior::part(DeviceList devices) const {
+  ActivityPrior some(std::ssize(devices), layout_);
+  for (Index i = 0; const Id n : devices) {
+    some.activity_[i] = activity_[n];
+    some.log_odds_[i++] = log_odds_[n];
+  }
+  some.groups_.push_back({{0, Id(devices.size())}, some.activity_.mean() * layout_.choices});
+  return some;
+}
+
 double ActivityPrior::expected() const {
   double total = 0;
   for (const GroupActivity& group : groups_) total += group.activity * layout_.senders(group).count;

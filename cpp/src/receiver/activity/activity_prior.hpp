@@ -42,6 +42,8 @@ class ActivityPrior {
   void set(Index group, double activity);
   /// One group by itself.
   ActivityPrior part(Index group) const;
+  /// Some whole senders, as one group.
+  ActivityPrior part(DeviceList devices) const;
 
   Layout layout() const { return layout_; }
   const std::vector<GroupActivity>& groups() const { return groups_; }

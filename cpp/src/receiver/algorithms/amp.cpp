@@ -62,7 +62,8 @@ class Amp final : public Inference {
       }
     }
     denoiser_->finish(task.prior.channels, result);
-    if (result.score.height() > 0) result.score.matrix() = score_.matrix().template cast<Complex>();
+    if (result.score.height() > 0)
+      result.score.matrix() = score_.matrix().conjugate().template cast<Complex>();
     for (Index g = 0; g < task.prior.groups(); ++g) {
       const double visibility = denoiser_->groups()[std::min(g, groups() - 1)].visibility;
       result.free_share[g] = result.outcome.noise * visibility / task.prior.antennas();

@@ -17,7 +17,8 @@ Ep<Real>::Ep(const Context& context, const Prior& prior, LayeredModel<Real>& mod
               context.options.screening && !(prior.channels.network && context.pilots.coherent())),
       distances_(model.layers.count),
       visibility_(prior.groups()),
-      keep_(prior.devices()) {
+      keep_(prior.devices()),
+      others_(prior.senders() > 1) {
   for (const GroupChannels& group : prior.channels.groups) {
     screen_.add_group(group, prior.channels.rank(group));
   }
@@ -31,18 +32,20 @@ Ep<Real>::Ep(const Context& context, const Prior& prior, LayeredModel<Real>& mod
 
 template <class Real>
 void Ep<Real>::run(const Task& task, Posterior& result) {
-  const bool blurred = sharp_.size() > 0;
-  iterate(task, blurred, result);
-  result.outcome.off_grid = blurred && (!result.outcome.settled() || off_grid(task, result));
-  if (!blurred || result.outcome.off_grid) return;
+  if (sharp_.size() == 0) return iterate(task, false, result);
+  iterate(task, true, result);
   const Outcome first = result.outcome;
+  result.outcome.off_grid = result.has_channels() && off_grid(task, result);
+  if (result.outcome.off_grid) return;
   if (const auto limit = task.budget.limit_after(first.iterations, 0)) {
-    result.outcome.status = *limit;
+    result.outcome.status = std::max(first.status, *limit);
     return;
   }
   Task sharp = task;
-  sharp.start = &result;
-  sharp.plausibility = &result.probability;
+  if (first.settled()) {
+    sharp.start = &result;
+    sharp.plausibility = &result.probability;
+  }
   *sharp.budget.iterations -= first.iterations;
   iterate(sharp, false, result);
   result.outcome.iterations += first.iterations;
@@ -178,7 +181,7 @@ double Ep<Real>::match_moments(const ChannelPrior& prior, const Link& link, doub
                                     .variance = active.value(link)};
   double v = std::min(per_antenna.variance, per_antenna.spread(p));
   double u = std::max(1 - v * m, 1 / (1 + prior.gain[n] * link.share * m));
-  model_.sites.add_excess(link, weight * (per_antenna.spread(p) - v));
+  if (others_) model_.sites.add_excess(link, weight * (per_antenna.spread(p) - v));
   if (weight < 1) {
     // A choice gets its share of the site that it would have as the only one. Choices that are
     // nearly the same then add up to that site.

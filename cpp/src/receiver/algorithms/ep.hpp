@@ -40,6 +40,7 @@ class Ep final : public Inference {
   Eigen::VectorXd sharp_,
       sharp_power_;       ///< For a grid of points: its ratios and powers without blur.
   Eigen::VectorXd keep_;  ///< Per device: its damping.
+  bool others_;  ///< Whether there are several senders, to whom the excess of one is noise.
 };
 
 }  // namespace grantfree::receiver

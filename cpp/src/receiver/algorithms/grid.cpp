@@ -1,5 +1,7 @@
 #include "receiver/algorithms/grid.hpp"
 
+#include <numeric>
+
 namespace grantfree::receiver {
 
 template <class Real>
@@ -7,35 +9,13 @@ Grid<Real>::Grid(const Context& context, const ChannelPrior& prior, Index widest
     : algebra_(context.algebra<Real>()),
       width_(context.pilots.layout().width()),
       seen_(prior.gain.size(), widest_rank) {
-  const Algebra<double> exact = context.algebra<double>();
-  const Index length = context.pilots.length(), most = std::min(width_, length);
-  const Panel<double> rest(width_, length), basis(most, length), overlaps(most, width_);
-  Eigen::VectorXd left(width_);
-  senders_.reserve(prior.gain.size() / width_);
-  for (Index first = 0; first < prior.gain.size(); first += width_) {
-    // Gram-Schmidt takes the column with the most power left, until what is left is negligible.
-    const Eigen::VectorXd power =
-        prior.gain.segment(first, width_) * prior.groups[prior.group_of[first]].peak();
-    const double least =
-        std::min(tuning::mode_below_channel * power.maxCoeff(), tuning::mode_below_noise);
-    for (Index i = 0; i < width_; ++i) context.pilots.copy(first + i, rest[i]);
-    Index rank = 0;
-    for (Index next = 0; rank < most; ++rank) {
-      exact.mix({.a = rest, .energy = left.data()});
-      if (left.cwiseProduct(power).maxCoeff(&next) <= least && rank > 0) break;
-      basis.matrix().row(rank) = rest.matrix().row(next).normalized();
-      exact.dots({.a = basis.slice(rank, 1), .b = rest, .c = overlaps.slice(rank, 1)});
-      exact.multiply({.a = overlaps.slice(rank, 1),
-                      .form = Form::transpose,
-                      .b = basis.slice(rank, 1),
-                      .c = rest,
-                      .scale = -1,
-                      .add = true});
-    }
-    const Sender& sender = senders_.emplace_back(Sender{{rank, length}, {width_, rank}});
-    sender.basis.matrix() = basis.matrix().topRows(rank).cast<std::complex<Real>>();
-    sender.coefficients.matrix() =
-        overlaps.matrix().topRows(rank).transpose().cast<std::complex<Real>>();
+  const Eigen::VectorXd peaks = prior.peaks();
+  std::vector<Id> columns(width_);
+  senders_.reserve(peaks.size() / width_);
+  for (Id first = 0; first < peaks.size(); first += Id(width_)) {
+    std::iota(columns.begin(), columns.end(), first);
+    senders_.push_back(find_span<Real>(context.algebra<double>(), context.pilots, columns,
+                                       peaks.segment(first, width_)));
   }
 }
 

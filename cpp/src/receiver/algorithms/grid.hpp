@@ -1,6 +1,7 @@
 #pragma once
 
 #include "receiver/channels/denoiser.hpp"
+#include "receiver/pilots/span.hpp"
 
 namespace grantfree::receiver {
 
@@ -48,9 +49,7 @@ class Grid {
                   GroupSums<Real>& sums) const;
 
  private:
-  struct Sender {
-    Panel<Real> basis, coefficients;  ///< The transpose of U, and B.
-  };
+  using Sender = Span<Real>;  ///< The transpose of U, and B.
 
   void reduce(const Sender& sender, const Rows<Real>& columns, const Rows<Real>& out) const {
     algebra_.multiply({.a = sender.coefficients, .form = Form::transpose, .b = columns, .c = out});

@@ -117,8 +117,9 @@ void Sampler::write(const Task& task, Posterior& result) {
     channel_.noalias() = task.slot.received.matrix() * estimators_.matrix().row(n).transpose();
     channel_ /= samples_[n];
     result.set_channel(n, channel_.data());
-    result.variance[n] = std::max(power_[n] / samples_[n] - channel_.cwiseAbs2().mean(), 0.0) *
-                         prior.channels.weight.sum();
+    result.variance[n] =
+        std::max(power_[n] / samples_[n] - channel_.squaredNorm() / double(prior.antennas()), 0.0) *
+        prior.channels.weight.sum();
   }
   result.complete(context_, prior);
 }

@@ -7,6 +7,27 @@ void ChannelPrior::add_group(DeviceSpan devices, Matrix<Complex> factor) {
   groups.push_back({devices, std::move(factor)});
 }
 
+ChannelPrior ChannelPrior::part(DeviceList devices) const {
+  ChannelPrior own{.antennas = antennas,
+                   .gain = gain(Eigen::VectorX<Id>::Map(devices.data(), std::ssize(devices))),
+                   .weight = weight,
+                   .coordinates = coordinates};
+  if (network) own.network = std::make_shared<const Network>(*network, devices);
+  for_each_run(
+      devices, [&](Id n) { return group_of[n]; },
+      [&](DeviceList run) {
+        own.add_group({Id(run.data() - devices.data()), Id(run.size())},
+                      groups[group_of[run[0]]].factor);
+      });
+  return own;
+}
+
+Eigen::VectorXd ChannelPrior::peaks() const {
+  Eigen::VectorXd power = gain;
+  for (const GroupChannels& group : groups) group.of(power) *= group.peak();
+  return power;
+}
+
 bool ChannelPrior::isotropic() const {
   return !network && std::ranges::all_of(groups, &GroupChannels::isotropic);
 }

@@ -38,6 +38,9 @@ struct ChannelPrior {
 
   void add_group(DeviceSpan devices, Matrix<Complex> factor);
 
+  /// For some devices, in rising order. Groups that have none of them are left out.
+  ChannelPrior part(DeviceList devices) const;
+
   /// Whether all antennas are alike, which those of a network are not.
   bool isotropic() const;
   /// Whether all that depends on the one can serve the other.
@@ -45,6 +48,8 @@ struct ChannelPrior {
   Index rank(const GroupChannels& group) const {
     return group.isotropic() ? antennas : group.factor.cols();
   }
+  /// Each device's power along its strongest mode.
+  Eigen::VectorXd peaks() const;
   /// An upper bound on the dimensions that the channels span.
   Index dimensions() const;
   /// Blocks of antennas that can each have their own noise: see Layers.

@@ -34,6 +34,14 @@ struct Layers {
     }
   }
 
+  /// A device's link in one layer. Its share is zero if there is none.
+  Link find(const ChannelPrior& prior, Id device, Index layer) const {
+    if (!network) return link(prior, device, layer);
+    const LinkList links = network->links(device);
+    const auto found = std::ranges::find(links, layer, &Link::layer);
+    return found == links.end() ? Link{} : *found;
+  }
+
   // Without a network, a device has a link in every layer, and these three describe it.
   Link link(const ChannelPrior& prior, Id device, Index layer) const {
     const Id l = Id(layer), column = Id(layer * width);

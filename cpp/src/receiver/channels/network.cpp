@@ -89,6 +89,27 @@ Network::Network(const Model& model, const Pilots& pilots, bool prune)
   arrange();
 }
 
+Network::Network(const Network& whole, DeviceList devices)
+    : points(whole.points),
+      gain(devices.size()),
+      unheard(devices.size()),
+      places(whole.places),
+      columns(whole.columns),
+      model_(whole.model_) {
+  for (Point& point : points) point.links = 0;
+  for (Id i = 0; const Id n : devices) {
+    gain[i] = whole.gain[n];
+    unheard[i] = whole.unheard[n];
+    for (const Link& link : whole.links(n)) {
+      links_.emplace_back(link).device = i;
+      points[link.layer].links += 1;
+    }
+    first_.push_back(size());
+    ++i;
+  }
+  arrange();
+}
+
 void Network::arrange() {
   std::vector<std::pair<Id, Id>> next;
   for (Index cells = 0; const Point& point : points) {

@@ -33,6 +33,8 @@ class Network {
 
   /// Keeps every link that has any gain, unless it may `prune`.
   Network(const Model& model, const Pilots& pilots, bool prune);
+  /// The links of some devices of `whole`.
+  Network(const Network& whole, DeviceList devices);
 
   /// Whether that model has the same links, as it usually does if only activities differ.
   bool serves(const Model& model) const;

@@ -1,7 +1,7 @@
 #include "receiver/decisions/decider.hpp"
 
 #include <cmath>
-#include <numbers>
+#include <limits>
 
 #include "numerics/gamma_sum.hpp"
 #include "receiver/pilots/choices.hpp"
@@ -9,27 +9,26 @@
 namespace grantfree::receiver {
 namespace {
 
-/// How many independent choices would give as many false alarms as those of the group's first
-/// sender. Each choice adds the chance that it passes the threshold while the earlier one that is
-/// most like it does not. Rice's formula gives that for close ones, and it tends to 1 for far ones.
+/// How many independent choices would give as many false alarms as those of a usual sender
+/// of the group. Each choice adds the chance that it passes the threshold while the earlier one
+/// that is most like it does not. Rice's formula gives that for close ones, and it tends to 1 for
+/// far ones.
 double independent_choices(double rate, const Pilots& pilots, const ChannelPrior& prior,
                            DeviceSpan group) {
   const Layout layout = pilots.layout();
   if (layout.choices == 1) return 1;
-  const Eigen::ArrayXd snr = prior.gain.segment(group.first, layout.width());
-  const Eigen::VectorXd correlations = choice_correlations(pilots, group.first, snr / (1 + snr));
+  const auto gains = [&](Id n) { return prior.gain.segment(n, layout.width()).array(); };
+  const double usual = group.of(prior.gain).mean() / 2;
+  Id first = group.first;
+  while (gains(first).mean() < usual) first += layout.width();
+  const Eigen::ArrayXd snr = gains(first);
+  const Eigen::VectorXd correlations = choice_correlations(pilots, first, snr / (1 + snr));
   const std::array weight{1.0}, modes{double(prior.antennas)};
   const double level = upper_quantile({weight, modes}, rate / layout.choices);
   const LogLaw law = log_law({weight, modes}, level);
   const double steepness = std::exp(law.pdf - law.sf) * std::sqrt(level / 2);
-  const Eigen::ArrayXd cost =
-      modes[0] * snr.log1p().reshaped(layout.paths, layout.choices).colwise().sum();
-  const double most_cost =
-      cost.minCoeff() - tuning::signature::hopeless_choice * std::log(rate / layout.choices);
   double total = 0;
-  for (Index c = 1; const double r : correlations) {
-    if (cost[c++] < most_cost) total += std::erf(steepness * std::sqrt((1 - r) / (1 + r)));
-  }
+  for (const double r : correlations) total += std::erf(steepness * std::sqrt((1 - r) / (1 + r)));
   return 1 + total * (layout.choices - 1) / double(correlations.size());
 }
 
@@ -41,6 +40,9 @@ FalseAlarmTest::FalseAlarmTest(double rate, const Pilots& pilots, const ChannelP
       rate_(rate),
       choice_rate_(
           -std::expm1(std::log1p(-rate) / independent_choices(rate, pilots, prior, group))),
+      least_score_(choice_rate_ < tuning::false_alarm::gaussian_rate
+                       ? std::sqrt(-std::log(choice_rate_))
+                       : -std::numeric_limits<double>::infinity()),
       width_(double(prior.antennas) / prior.layers()),
       quantile_(upper_quantile({std::array{1.0}, std::array{width_}}, choice_rate_)) {
   weights_.reserve(prior.places() * pilots.layout().paths);
@@ -91,13 +93,17 @@ void FalseAlarmTest::decide(const Posterior& posterior, DeviceSpan group, bool* 
   const auto [shift, spread] = sound ? Departure{} : measure(posterior, group);
   const Layout layout = posterior.layout;
   for (Id n = group.first; n < group.end(); n += layout.width()) {
-    const auto [value, expected, variance] =
-        statistic(posterior, layout.best(posterior.tested_llr, n));
-    active[n / layout.width()] =
-        variance > 0 &&
-        exceeds(expected + (value - expected - shift * std::sqrt(variance)) / spread, expected);
+    bool& found = active[n / layout.width()] = false;
+    for (Id choice = n; choice < n + layout.width() && !found; choice += layout.paths) {
+      const auto [value, expected, variance] = statistic(posterior, choice);
+      found = variance > 0 &&
+              exceeds(expected + (value - expected - shift * std::sqrt(variance)) / spread,
+                      expected, variance);
+    }
   }
-  const bool may_have_failed = !converged || posterior.doubt() > tuning::false_alarm::most_doubt;
+  const bool may_have_failed =
+      !converged || (posterior.doubt() > tuning::false_alarm::most_doubt &&
+                     posterior.free_share.minCoeff() < tuning::false_alarm::roomy);
   // The probabilities of covariance ML are too rough to count false alarms by.
   if (may_have_failed && posterior.outcome.algorithm != Algorithm::covariance_ml) {
     ration(posterior, group, active);
@@ -121,10 +127,9 @@ void FalseAlarmTest::ration(const Posterior& posterior, DeviceSpan group, bool* 
   }
 }
 
-bool FalseAlarmTest::exceeds(double value, double mean) const {
+bool FalseAlarmTest::exceeds(double value, double mean, double variance) const {
   if (weights_.size() == 1 && widths_[0] == width_) return value > quantile_ * weights_[0];
-  // Any such sum exceeds its mean with a probability of at least 1/e, which settles half the cases.
-  if (value <= mean && choice_rate_ < 1 / std::numbers::e) return false;
+  if (value <= mean + least_score_ * std::sqrt(variance)) return false;
   return log_law({weights_, widths_}, value).sf < std::log(choice_rate_);
 }
 

@@ -7,8 +7,8 @@ namespace grantfree::receiver {
 /// Tests devices at a target false-alarm rate. For a silent device with the mode SNRs lambda,
 /// llr + sum log(1 + lambda) is a sum of exponentials weighted lambda / (1 + lambda).
 ///
-/// A sender with several choices is tested by its best, at the rate over the number of independent
-/// choices that they amount to.
+/// A sender with several choices is active if any of them passes, at the rate over the number of
+/// independent choices that they amount to.
 ///
 /// A run that has not converged, or that has layers, may underrate its noise. Then the statistics
 /// of the many silent devices are larger or spread wider than that law. The test measures by how
@@ -33,14 +33,16 @@ class FalseAlarmTest {
     double shift = 0, spread = 1;
   };
   Departure measure(const Posterior& posterior, DeviceSpan group);
-  bool exceeds(double value, double mean) const;
+  bool exceeds(double value, double mean, double variance) const;
   /// A run that fails invents a few devices, whose statistics are far out in the law's
   /// tail. This keeps only the most probable, until the false alarms expected among them meet the
   /// rate.
   void ration(const Posterior& posterior, DeviceSpan group, bool* active);
 
   std::shared_ptr<const Network> network_;
-  double rate_, choice_rate_, width_;
+  double rate_, choice_rate_;
+  double least_score_;  ///< No statistic passes with fewer deviations above its mean.
+  double width_;
   double quantile_;  ///< For one layer of unit weight and that width.
   std::vector<double> weights_, widths_;
   std::vector<std::pair<double, Id>> declared_;  ///< With their probabilities of silence.

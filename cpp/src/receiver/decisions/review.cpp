@@ -21,13 +21,12 @@ Review::Review(const Context& context, const Prior& prior, const Layers& layers,
   if ((layered_ || context.pilots.grid_of_points()) && algorithm != Algorithm::amp) {
     linear_mmse_ = std::make_unique<LinearMmse>(context, prior.channels);
   }
-  // The rest moves one column at a time.
-  if (!prior.layout().plain()) return;
   if (algorithm == Algorithm::automatic || algorithm == Algorithm::covariance_ml ||
       context.pilots.length() <= tuning::short_pilots) {
     rivals_ = std::make_unique<Rivals>(context, prior, layers);
   }
-  if (algorithm == Algorithm::automatic && Sampler::suits(context, prior)) {
+  if (algorithm == Algorithm::automatic && prior.layout().plain() &&
+      Sampler::suits(context, prior)) {
     sampler_ = std::make_unique<Sampler>(context, prior);
   }
 }
@@ -36,7 +35,8 @@ void Review::apply(const Slot& slot, const Prior& prior, const Budget& budget, P
   if (!result.has_channels()) return;
   Outcome& outcome = result.outcome;
   const bool automatic = context_.options.algorithm == Algorithm::automatic;
-  const DeviceList devices = rivals_ ? suspects(result) : DeviceList();
+  // A contest moves one column at a time.
+  const DeviceList devices = rivals_ && result.layout.plain() ? suspects(result) : DeviceList();
   const bool refines =
       linear_mmse_ && outcome.algorithm != Algorithm::amp && (layered_ || outcome.off_grid);
   if ((!devices.empty() || refines) && budget.late()) {
@@ -98,7 +98,8 @@ bool Review::unsupported(const Slot& slot, const Prior& prior, const Posterior& 
   // Isotropic devices show only through the T^2 real entries of Y Y^H, which cannot single out
   // more.
   const auto surprising = [&](const auto& group) {
-    return group.activity < 0.5 && group.of(posterior.probability).maxCoeff() > 0.5;
+    return group.activity < 0.5 * posterior.layout.choices &&
+           group.of(posterior.probability).maxCoeff() > 0.5;
   };
   if (prior.channels.isotropic() && posterior.probabilities().sum() > length * length &&
       std::ranges::any_of(prior.activity.groups(), surprising)) {

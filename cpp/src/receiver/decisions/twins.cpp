@@ -11,19 +11,19 @@ using Twin = Likeness::Twin;
 
 namespace {
 
-/// The twins whose senders have twins for all their columns. Two of them have the same `first` if
-/// they are the same column of senders that agree in all.
+/// The twins whose choices have twins for all their paths. Two of them have the same `first` if
+/// they are the same path of choices that agree in all.
 std::vector<Twin> whole_twins(const Pilots& pilots) {
-  const Layout layout = pilots.layout();
+  const Id paths = pilots.layout().paths;
   const std::vector<Twin> all = pilots.twins();
   std::vector<Twin> whole;
-  std::map<std::vector<Id>, Id> senders;
-  const auto sender_of = [&](const Twin& twin) { return layout.first(twin.device); };
-  for_each_run(std::span(all), sender_of, [&](std::span<const Twin> own) {
-    if (std::ssize(own) < layout.width()) return;
+  std::map<std::vector<Id>, Id> choices;
+  const auto choice_of = [&](const Twin& twin) { return twin.device / paths; };
+  for_each_run(std::span(all), choice_of, [&](std::span<const Twin> own) {
+    if (std::ssize(own) < paths) return;
     std::vector<Id> firsts(own.size());
     std::ranges::transform(own, firsts.begin(), &Twin::first);
-    for (Id first = senders.emplace(firsts, own[0].device).first->second; const Twin& twin : own) {
+    for (Id first = choices.emplace(firsts, own[0].device).first->second; const Twin& twin : own) {
       whole.push_back({twin.device, first++, twin.phase});
     }
   });
@@ -66,31 +66,36 @@ Twins::Twins(const Pilots& pilots, const Prior& prior) : channel_(prior.channels
   std::erase_if(sets_, [&](const auto& set) {
     return set.size() == 1 || std::isinf(prior.activity.log_odds(set[0].device));
   });
-  if (!sets_.empty()) silent_.resize(prior.devices());
+  for (const auto& set : sets_) {
+    for (const Twin& twin : set) senders_.push_back(prior.layout().first(twin.device));
+  }
+  std::ranges::sort(senders_);
+  senders_.erase(std::ranges::unique(senders_).begin(), senders_.end());
+  if (!sets_.empty()) active_ = silent_ = Eigen::VectorXd::Zero(prior.devices());
 }
 
 void Twins::equalize(const Context& context, const Prior& prior, Posterior& posterior) {
   if (!posterior.has_channels() || sets_.empty()) return;
-  const Id width = prior.layout().width();
-  for (Id n = 0; n < prior.devices(); n += width) {
+  const Layout layout = prior.layout();
+  const Id width = layout.width();
+  const auto log_odds = [&](Id n) { return prior.activity.log_odds(n) - std::log(layout.choices); };
+  for (const Id n : senders_) {
     const double llr = prior.activity.sender_llr(&posterior.llr[n]);
     silent_.segment(n, width).setConstant(-log_sum(0, llr + prior.activity.log_odds(n)));
+    active_.segment(n, width) =
+        silent_[n] + (posterior.llr.segment(n, width).array() + log_odds(n));
   }
   for (const auto& set : sets_) {
-    // The logs of the summed probabilities of activity and of silence.
-    const double log_odds = prior.activity.log_odds(set[0].device);
+    // The logs of the summed probabilities.
     double active = -std::numeric_limits<double>::infinity(), silent = active;
-    const auto log_active = [&](const Twin& twin) {
-      return silent_[twin.device] + (posterior.llr[twin.device] + log_odds);
-    };
     for (const Twin& twin : set) {
-      active = log_sum(active, log_active(twin));
+      active = log_sum(active, active_[twin.device]);
       silent = log_sum(silent, silent_[twin.device]);
     }
     // The mean and the variance of the mixture of their channels.
     double variance = 0;
     const auto mix = [&](const auto& rows) {
-      const auto weight = [&](const Twin& twin) { return std::exp(log_active(twin) - active); };
+      const auto weight = [&](const Twin& twin) { return std::exp(active_[twin.device] - active); };
       const auto channel = [&](const Twin& twin) {
         return twin.phase * rows.matrix().row(twin.device).transpose().template cast<Complex>();
       };
@@ -104,10 +109,20 @@ void Twins::equalize(const Context& context, const Prior& prior, Posterior& post
     };
     std::visit(mix, posterior.channels);
     for (const Twin& twin : set) {
-      posterior.llr[twin.device] = active - silent - log_odds;
+      active_[twin.device] = active - std::log(set.size());
+      silent_[twin.device] = silent - std::log(set.size());
       posterior.set_channel(twin.device, channel_.data(), std::conj(twin.phase));
       posterior.variance[twin.device] = variance;
     }
+  }
+  for (const Id n : senders_) {
+    const auto active = active_.segment(n, width).array();
+    const double left = 1 - active.exp().sum() / layout.paths;
+    const double silent = left > tuning::likeness::least_silence
+                              ? std::log(left)
+                              : std::min(silent_.segment(n, width).maxCoeff(),
+                                         std::log(tuning::likeness::least_silence));
+    posterior.llr.segment(n, width) = active - silent - log_odds(n);
   }
   prior.activity.probabilities(context.algebra<double>(), posterior.llr, posterior.probability);
 }

@@ -4,7 +4,7 @@
 
 namespace grantfree::receiver {
 
-/// Devices with the same pilot and the same prior, whose senders agree in all other columns too.
+/// Devices with the same pilot and the same prior, whose choices agree in all other paths too.
 /// Nothing can tell them apart, but an algorithm that visits them in turn favours one.
 class Twins {
  public:
@@ -16,8 +16,10 @@ class Twins {
  private:
   std::vector<std::vector<Likeness::Twin>> sets_;
   Vector<Complex> channel_;
-  Eigen::VectorXd
-      silent_;  ///< Per device, if there are twins: the log of its sender's probability of silence.
+  std::vector<Id> senders_;  ///< The first columns of those that have any twin.
+  /// Per column, if there are twins: the logs of the probabilities that it is in use, and that its
+  /// sender is silent.
+  Eigen::VectorXd active_, silent_;
 };
 
 }  // namespace grantfree::receiver

@@ -9,6 +9,7 @@ Sites<Real>::Sites(const Context& context, Index devices, const Layers& layers)
     : roster(context, devices, layers),
       pilots_(context.pilots),
       layers_(layers),
+      screening_(context.options.screening),
       algebra_(context.variant, roster.threads() > 1 ? alone_ : context.team),
       exact_(context.algebra<double>()),
       sites_(devices, layers),
@@ -89,7 +90,8 @@ void Sites<Real>::join(const ChannelPrior& prior, LinkList links, LayeredGaussia
   const auto length = double(pilots_.length());
   const double noise = length * layers_.modes(links[0].width) / system.precision_trace();
   // Interference makes even orthogonal columns overlap, as unrelated ones do by chance.
-  const double overlap = pilots_.grid() ? 1 : 1 / length;
+  const double overlap =
+      pilots_.grid() || length <= tuning::signature::short_pilots ? 1 : 1 / length;
   const auto sender_of = [&](const Link& link) { return link.device / layout.width(); };
   const auto choice_of = [&](const Link& link) { return link.device / layout.paths; };
   for_each_run(links, sender_of, [&](LinkList own) {
@@ -98,8 +100,9 @@ void Sites<Real>::join(const ChannelPrior& prior, LinkList links, LayeredGaussia
       const double snr = sites_.value(link) * cavities.value(link);
       taken += snr / (1 + snr);
     }
-    if (taken * overlap < tuning::signature::least_coupling) return;
-    siblings.observe(own, system, sites_, tuning::signature::least_site * noise, cavities);
+    if (screening_ && taken * overlap < tuning::signature::least_coupling) return;
+    const double least = screening_ ? tuning::signature::least_site : tuning::gaussian::least_site;
+    siblings.observe(own, system, sites_, least * noise, cavities);
     for_each_run(own, choice_of, [&](LinkList paths) {
       if (paths.size() == 1) return;
       denoiser.add_llr(paths[0],

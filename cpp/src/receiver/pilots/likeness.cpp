@@ -70,7 +70,7 @@ Likeness::Likeness(const Panel<Real>& rows, const Eigen::VectorXd& norms, Layout
 
   const Panel<Real> overlaps(tile_size, probes.rows());
   Keys keys(devices);
-  double peak = 0, total = 0;
+  double peak = 0, total = 0, weight = 0;
   for (Index first = 0; first < devices; first += tile_size) {
     const Index count = std::min(tile_size, devices - first);
     filter.apply(rows.slice(first, count), overlaps.top(count));
@@ -79,18 +79,23 @@ Likeness::Likeness(const Panel<Real>& rows, const Eigen::VectorXd& norms, Layout
       const Id sender = layout.first(Id(first + i));
       for (Index j = 0; j < sampled; ++j) {
         if (sample[j] >= sender && sample[j] < sender + layout.width()) continue;
-        peak = std::max(peak, share[first + i] * share[sample[j]] * square(j));
-        total += square(j);
+        const double both = share[first + i] * share[sample[j]];
+        peak = std::max(peak, both * square(j));
+        total += both * square(j);
+        weight += both;
       }
       keys[first + i] = {std::sqrt(square(sampled)), std::sqrt(square(sampled + 1))};
     }
   }
 
-  // Of independent pilots, real ones overlap most: a square exceeds x with about (1 - x)^(T / 2).
   const double pairs = std::max<double>(1, sampled * (devices - layout.width()));
-  const double by_chance = -std::expm1(-2 * (std::log(pairs) + peak_margin) / length);
-  coherent = peak > std::max(by_chance, least_peak) || total / pairs * length > most_mean;
+  coherent = peak > most_by_chance(pairs, length) || total * length > most_mean * weight;
   twins = find_twins(rows, keys);
+}
+
+double Likeness::most_by_chance(double pairs, Index length) {
+  // Of independent pilots, real ones overlap most: a square exceeds x with about (1 - x)^(T / 2).
+  return std::max(-std::expm1(-2 * (std::log(pairs) + peak_margin) / length), least_peak);
 }
 
 template Likeness::Likeness(const Panel<float>&, const Eigen::VectorXd&, Layout);

@@ -14,6 +14,9 @@ struct Likeness {
   template <class Real>
   Likeness(const Panel<Real>& rows, const Eigen::VectorXd& norms, Layout layout);
 
+  /// The squared overlap above which one of so many pairs makes pilots of this length coherent.
+  static double most_by_chance(double pairs, Index length);
+
   /// A pilot that is `phase` times that of the device `first`, which stands for all such.
   struct Twin {
     Id device, first;

@@ -8,8 +8,18 @@
 namespace grantfree::receiver {
 namespace {
 
+void refuse(double energy, Index column, Index width) {
+  const std::string place = "column " + std::to_string(width == 1 ? column : column % width) +
+                            (width == 1 ? "" : " of device " + std::to_string(column / width));
+  require(std::isfinite(energy), "pilots holds NaN or infinity in ", place,
+          "; expected finite values");
+  require(false, "pilots has only zeros in ", place,
+          "; expected a non-zero pilot for every device");
+}
+
 template <class Columns, class Real>
-void normalize(const Columns& columns, const Panel<Real>& rows, Eigen::VectorXd& norms) {
+void normalize(const Columns& columns, const Panel<Real>& rows, Index width,
+               Eigen::VectorXd& norms) {
   // Transposes patch by patch, so that either memory order is read and written in whole lines.
   constexpr Index band = 64, run = 16;
   const auto for_each = [&](Index first, Index end, auto action) {
@@ -26,10 +36,7 @@ void normalize(const Columns& columns, const Panel<Real>& rows, Eigen::VectorXd&
       norms[n] += energy;
     });
     for (Index n = first; n < end; ++n) {
-      require(std::isfinite(norms[n]), "pilots holds NaN or infinity in column ", n,
-              "; expected finite values");
-      require(std::isnormal(norms[n]), "pilots has only zeros in column ", n,
-              "; expected a non-zero pilot for every device");
+      if (!std::isnormal(norms[n])) refuse(norms[n], n, width);
       norms[n] = std::sqrt(norms[n]);
     }
     for_each(first, end, [&](Index n, Index start, Index stop) {
@@ -51,24 +58,68 @@ Pilots::Pilots(const ConstMatrixRef& columns, const Signature& signature, bool s
   auto store = std::make_shared<Store>(
       Store{kernels::make_panel(single, count_, length_), Eigen::VectorXd::Zero(count_)});
   columns.visit([&](const auto& map) {
-    std::visit([&](const auto& rows) { normalize(map, rows, store->norms); }, store->rows);
+    std::visit([&](const auto& rows) { normalize(map, rows, layout_.width(), store->norms); },
+               store->rows);
   });
-  rows_ = &store->rows;
-  norms_ = &store->norms;
   if (signature.paths != Signature().paths) {
-    const Paths& paths = store->paths.emplace(std::visit(
+    store->paths.emplace(std::visit(
         [&](const auto& rows) { return Paths(rows, store->norms, signature.paths); }, store->rows));
-    if (paths.rows) rows_ = &*paths.rows;
-    norms_ = &paths.norms;
+  }
+  adopt(store);
+}
+
+Pilots::Pilots(const pilots::Fourier& stated, bool single)
+    : length_(std::ssize(stated.rows)), count_(stated.devices) {
+  const bool stored =
+      count_ <= std::max(tuning::search::few_devices, Index(tuning::search::per_symbol) * length_);
+  FourierPilots fourier(stated);
+  auto store = std::make_shared<Store>(Store{
+      kernels::make_panel(single, stored ? count_ : 0, length_), Eigen::VectorXd::Ones(count_)});
+  for (Index n = 0; stored && n < count_; ++n) {
+    std::visit([&](const auto& rows) { fourier.copy(n, rows[n]); }, store->rows);
+  }
+  if (!stored) store->fourier = std::move(fourier);
+  adopt(store);
+}
+
+void Pilots::adopt(const std::shared_ptr<Store>& store) {
+  store_ = store;
+  rows_ = paths() && paths()->rows ? &*paths()->rows : &store->rows;
+  norms_ = paths() ? &paths()->norms : &store->norms;
+  if (fourier()) {
+    store->likeness.coherent = fourier()->coherent();
+    return;
   }
   store->likeness =
       std::visit([&](const auto& rows) { return Likeness(rows, *norms_, layout_); }, *rows_);
-  store_ = store;
   kinship_ = receiver::kinship(*this);
-  if (single && !grid() && kernels::select().rounded.fast &&
-      length_ >= K("SHORT", tuning::rounding::shortest) && length_ <= tuning::rounding::longest) {
+  if (single() && !grid() && kernels::select().rounded.fast &&
+      length_ >= tuning::rounding::shortest && length_ <= tuning::rounding::longest) {
     store->rounded.emplace(std::get<Panel<float>>(*rows_));
   }
+}
+
+Pilots Pilots::part(DeviceList devices) const {
+  kernels::EitherPanel rows = kernels::make_panel(single(), std::ssize(devices), length_);
+  std::visit([&](const auto& panel) { gather(devices, panel); }, rows);
+  return with_rows(devices, std::move(rows), false);
+}
+
+Pilots Pilots::part(DeviceList devices, Panel<double> rows) const {
+  // They fill their few dimensions, which is no case for AMP.
+  return with_rows(devices, std::move(rows), true);
+}
+
+Pilots Pilots::with_rows(DeviceList devices, kernels::EitherPanel rows, bool coherent) const {
+  Pilots part = *this;
+  part.first_ = 0;
+  part.count_ = std::ssize(devices);
+  part.length_ = std::visit([](const auto& panel) { return panel.width(); }, rows);
+  const auto store = std::make_shared<Store>(Store{std::move(rows), Eigen::VectorXd(part.count_)});
+  for (Index i = 0; const Id n : devices) store->norms[i++] = norm(n);
+  part.adopt(store);
+  store->likeness.coherent |= coherent;
+  return part;
 }
 
 Pilots Pilots::slice(Index first, Index count) const {
@@ -88,6 +139,7 @@ std::vector<Likeness::Twin> Pilots::twins() const {
 }
 
 Pilots Pilots::rebuilt(const Signature& signature, bool single) const {
+  if (fourier()) return {fourier()->stated(), single};
   Matrix<Complex> rows(count_, length_);
   restore(rows.data());
   return {rows.transpose(), signature, single};
@@ -95,6 +147,10 @@ Pilots Pilots::rebuilt(const Signature& signature, bool single) const {
 
 void Pilots::restore(Complex* rows) const {
   for (Index n = first_; n < first_ + count_; ++n, rows += length_) {
+    if (fourier()) {
+      fourier()->copy(n, rows);
+      continue;
+    }
     Eigen::Map<Eigen::RowVectorXcd> row(rows, length_);
     std::visit([&](const auto& given) { row = given.matrix().row(n).template cast<Complex>(); },
                store_->rows);

@@ -2,20 +2,26 @@
 
 #include <memory>
 
+#include "receiver/pilots/fourier.hpp"
 #include "receiver/pilots/likeness.hpp"
 #include "receiver/pilots/paths.hpp"
 #include "receiver/pilots/rounded.hpp"
 
 namespace grantfree::receiver {
 
-/// How F acts. The pilots are stored at unit norm, one device per row. Copies and slices share
-/// them.
+/// How F acts. The pilots are stored at unit norm, one device per row, unless they are Fourier
+/// pilots. Copies and slices share them.
 class Pilots {
  public:
   /// `columns` is pilot_length x devices.
   Pilots(const ConstMatrixRef& columns, const Signature& signature, bool single);
+  Pilots(const pilots::Fourier& stated, bool single);
 
   Pilots slice(Index first, Index count) const;
+  /// A dense copy for some whole senders.
+  Pilots part(DeviceList devices) const;
+  /// The same, given their `rows` in other coordinates.
+  Pilots part(DeviceList devices, Panel<double> rows) const;
   /// The same columns, set up anew.
   Pilots rebuilt(const Signature& signature, bool single) const;
   /// Writes them as they came, devices x pilot_length.
@@ -23,6 +29,10 @@ class Pilots {
 
   Index length() const { return length_; }
   Index devices() const { return count_; }
+  /// The number that the first device has among those that the pilots were made for.
+  Index first() const { return first_; }
+  /// Null if they are stored. Otherwise only their copies can be had.
+  const FourierPilots* fourier() const { return store_->fourier ? &*store_->fourier : nullptr; }
   Layout layout() const { return layout_; }
   bool single() const { return rows_->index() == 0; }
   /// The norm that the device's pilot came with, times the root of its path's share.
@@ -75,6 +85,7 @@ class Pilots {
   /// Copies, in any precision.
   template <class Real>
   void copy(Index device, std::complex<Real>* to) const {
+    if (fourier()) return fourier()->copy(first_ + device, to);
     std::visit(
         [&](auto& rows) {
           std::copy_n(reinterpret_cast<decltype(rows[0]->real())*>(rows[first_ + device]),
@@ -94,8 +105,14 @@ class Pilots {
     Eigen::VectorXd norms;
     std::optional<Paths> paths{};
     std::optional<RoundedPilots> rounded{};
+    std::optional<FourierPilots> fourier{};
     Likeness likeness{};
   };
+
+  /// Takes a store that has its rows, norms and paths, and does the rest of the set-up.
+  void adopt(const std::shared_ptr<Store>& store);
+  /// The same for a part.
+  Pilots with_rows(DeviceList devices, kernels::EitherPanel rows, bool coherent) const;
 
   template <class Real>
   Rows<Real> pick(DeviceList devices) const {
@@ -108,7 +125,7 @@ class Pilots {
   const Eigen::VectorXd* norms_ = nullptr;
   Layout layout_;
   Index length_, first_ = 0, count_;
-  bool cells_;
+  bool cells_ = false;
   double kinship_ = 0;
 };
 

@@ -16,6 +16,11 @@ bool Plan::uses(Algorithm algorithm) const {
 }
 
 Plan make_plan(const Sizes& sizes, const ReceiverOptions& options) {
+  Plan plan;
+  if (sizes.fourier) {
+    plan.add({Algorithm::amp, amp_iterations});
+    return plan;
+  }
   const Algorithm algorithm = options.algorithm;
   const Index length = sizes.pilot_length;
   const bool fits = double(sizes.layers) * length * length <= limits::exact_covariance;
@@ -24,7 +29,6 @@ Plan make_plan(const Sizes& sizes, const ReceiverOptions& options) {
           " covariances of ", length, " x ", length, " pilot symbols; the limit is ",
           limits::exact_covariance, " elements in all");
 
-  Plan plan;
   const bool network = sizes.links > 0;
   const double width = double(sizes.antennas) / sizes.layers;
   const double modes = network ? sizes.links * width : sizes.devices * sizes.rank;
@@ -65,7 +69,8 @@ Plan make_plan(const Sizes& sizes, const ReceiverOptions& options) {
               : plan.own_covariances && amp_sweeps_per_ep * group_work > plan.ep_work) {
     plan.add(network && sizes.coherent ? Attempt{Algorithm::ep, ep_iterations, reuse_damping}
                                        : plain_ep);
-  } else if (overloaded || sizes.coherent || length <= tuning::short_pilots) {
+  } else if (overloaded || sizes.coherent || length <= tuning::short_pilots ||
+             (sizes.senders <= few_senders && plan.ep_work < little_work)) {
     plan.add(plain_ep);
     if (sizes.layers > 1) plan.add(brief_amp.regardless());
     if (sizes.layers == 1 && sizes.antennas < tuning::many_antennas) plan.add(brief_amp);

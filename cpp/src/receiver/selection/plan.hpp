@@ -16,7 +16,9 @@ struct Sizes {
   double load = 0;        ///< Modes of active devices above the noise, per sample that hears them.
   bool coherent = false;  ///< See Likeness.
   Index groups = 1;       ///< Of the channels.
-  Index links = 0;        ///< At least 1 if the layers are the access points of a network.
+  Index senders = devices;
+  bool fourier = false;  ///< Whether a Search plans for each of its shortlists.
+  Index links = 0;       ///< At least 1 if the layers are the access points of a network.
 };
 
 struct Attempt {

@@ -5,6 +5,7 @@
 #include "receiver/algorithms/amp.hpp"
 #include "receiver/algorithms/ep.hpp"
 #include "receiver/algorithms/network_amp.hpp"
+#include "receiver/selection/shortlist.hpp"
 
 namespace grantfree::receiver {
 namespace {
@@ -21,6 +22,8 @@ Plan plan_for(const Context& context, const Prior& prior) {
               .coherent = context.pilots.coherent() || context.pilots.grid_of_points() ||
                           (prior.channels.network && context.pilots.grid()),
               .groups = prior.groups(),
+              .senders = prior.senders(),
+              .fourier = context.pilots.fourier() != nullptr,
               .links = prior.channels.network ? prior.channels.network->size() + 1 : 0};
   for (const GroupChannels& group : prior.channels.groups) {
     sizes.rank += double(group.count) * prior.channels.rank(group) / prior.devices();
@@ -36,6 +39,10 @@ Selector::Selector(const Context& context, const Prior& prior, const Layers& lay
       single_(fits_single(prior)),
       trust_(context, prior, layers.loss) {
   const ReceiverOptions& options = context.options;
+  if (context.pilots.fourier()) {
+    search_ = std::make_unique<Search>(context, prior, layers);
+    return;
+  }
   if (plan_.uses(Algorithm::amp)) {
     amp_ = layers.network ? make_network_amp(context, prior, layers) : make_amp(context, prior);
   }
@@ -65,6 +72,7 @@ bool Selector::fits_single(const Prior& prior) const {
 }
 
 bool Selector::update(const Prior& prior) {
+  if (search_) return true;
   const Plan plan = plan_for(context_, prior);
   const bool ready = (amp_ || !plan.uses(Algorithm::amp)) &&
                      (covariance_ml_ || !plan.uses(Algorithm::covariance_ml));
@@ -79,7 +87,7 @@ void Selector::begin(const Slot& slot, const Prior& prior, Effort& effort, Poste
 }
 
 void Selector::improve(const Slot& slot, const Prior& prior, Effort& effort, Posterior& result) {
-  if (!merger_) return;
+  if (!merger_ || second_look(slot, prior, effort, result)) return;
   trust_.assess(prior, result);
   bool finished = suffices(result);
   double work = allowance(prior, result);
@@ -100,6 +108,38 @@ void Selector::improve(const Slot& slot, const Prior& prior, Effort& effort, Pos
     finished = result.outcome.status == Status::converged;
     if (!outcome.settled()) effort.mark(result.outcome);
   }
+}
+
+bool Selector::second_look(const Slot& slot, const Prior& prior, Effort& effort,
+                           Posterior& result) {
+  if (!context_.pilots.grid() || !plan_.ep_is_dear || result.outcome.algorithm != Algorithm::amp ||
+      !result.has_channels() || effort.spent())
+    return false;
+  const Layout layout = prior.layout();
+  const auto declared = [&](Id n) {
+    return layout.active(result.probability, layout.first(n)) > 0.5;
+  };
+  Index count = 0;
+  for (Id n = 0; n < prior.devices(); n += layout.width()) count += declared(n);
+  if (count < 2 || double(count * layout.paths) >
+                       tuning::signature::second_look_share * double(context_.pilots.length()))
+    return false;
+
+  std::vector<Id> devices;
+  for (Id n = 0; n < prior.devices(); ++n) {
+    if (declared(n)) devices.push_back(n);
+  }
+  // The noise that AMP assumed, less what these senders add to it.
+  const double free = 1 - double(count * layout.paths) / double(context_.pilots.length());
+  const double others = std::max(free * result.outcome.effective_noise() - prior.noise, 0.0);
+  Shortlist few(context_, slot, prior, std::move(devices),
+                Eigen::VectorXd::Constant(1, result.outcome.settled() ? others : 0), true);
+  few.solve(effort);
+  if (few.posterior.outcome.status != Status::converged) return false;
+  few.write(effort.budget, result);
+  if (!result.outcome.settled()) result.outcome.status = Status::converged;
+  result.complete(context_, prior);
+  return true;
 }
 
 bool Selector::suffices(const Posterior& first) const {
@@ -136,6 +176,7 @@ bool Selector::misjudges_levels() const {
 
 void Selector::calibrate(const Slot& slot, const Prior& prior, const Budget& budget,
                          Posterior& result) {
+  if (search_) return;  // It has done so.
   const ReceiverOptions& options = context_.options;
   result.tested_llr = result.llr.head(prior.devices());
   if (!ep_ || !result.has_channels() || (options.algorithm == Algorithm::ep && !plan_.nominates) ||
@@ -178,9 +219,10 @@ void Selector::run(const Attempt& attempt, Task task, Effort& effort, Posterior&
   task.budget.deadline = effort.budget.deadline;
   task.damping = attempt.damping;
   if (plan_.nominates) nominate(task, effort);
-  Inference& inference = attempt.algorithm == Algorithm::amp  ? *amp_
-                         : attempt.algorithm == Algorithm::ep ? *ep_
-                                                              : *covariance_ml_;
+  Inference& inference = search_                               ? *search_
+                         : attempt.algorithm == Algorithm::amp ? *amp_
+                         : attempt.algorithm == Algorithm::ep  ? *ep_
+                                                               : *covariance_ml_;
   inference.run(task, result);
   effort.attempts += 1;
   effort.iterations += result.outcome.iterations;

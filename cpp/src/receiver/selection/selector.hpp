@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "receiver/algorithms/covariance_ml.hpp"
+#include "receiver/algorithms/search.hpp"
 #include "receiver/selection/merger.hpp"
 #include "receiver/selection/plan.hpp"
 #include "receiver/selection/trust.hpp"
@@ -46,6 +47,8 @@ class Selector {
   /// same noise, follow their law under silence, so EP may have to go on from the result.
   void calibrate(const Slot& slot, const Prior& prior, const Budget& budget, Posterior& result);
 
+  /// Null unless the pilots are Fourier pilots.
+  Search* search() const { return search_.get(); }
   const Plan& plan() const { return plan_; }
   /// See CovarianceMl::fitted.
   const Prior* fitted() const { return covariance_ml_ ? covariance_ml_->fitted() : nullptr; }
@@ -57,6 +60,9 @@ class Selector {
   /// Lets the task start from a run of AMP, if that converges.
   void nominate(Task& task, Effort& effort);
   void run(const Attempt& attempt, Task task, Effort& effort, Posterior& result);
+  /// In AMP, senders on a grid can share one signal for ever. If they are few, EP within their own
+  /// span settles that at little cost. Returns whether it did.
+  bool second_look(const Slot& slot, const Prior& prior, Effort& effort, Posterior& result);
   /// Whether the result of the first attempt is as good as more of them would make it.
   bool suffices(const Posterior& first) const;
   /// The work that they may take in all.
@@ -69,6 +75,7 @@ class Selector {
   std::unique_ptr<GaussianModel> gaussian_;
   std::unique_ptr<Inference> amp_, ep_;
   std::unique_ptr<CovarianceMl> covariance_ml_;
+  std::unique_ptr<Search> search_;
   std::unique_ptr<Merger> merger_;
   std::unique_ptr<Posterior> spare_;
   Eigen::VectorXd everyone_;  ///< A plausibility of 1 for each device.
