@@ -1,10 +1,12 @@
-"""NumPy receivers for networks. Each maps a block to the devices' scores and posterior means.
+"""NumPy receivers for networks, and for devices with choices and paths.
 
-Their arrays have a leading axis of access points, so that every step is one batched product.
+Each maps a block to the devices' scores and posterior means. With `by_choice`, a device has a score
+for each of its choices. Arrays have a leading axis of access points, so that every step is one
+batched product.
 """
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logsumexp
 
 
 def _by_point(network, received, dtype):
@@ -12,59 +14,72 @@ def _by_point(network, received, dtype):
     return np.ascontiguousarray(blocks, dtype)
 
 
-def _by_device(mean):
-    return mean.swapaxes(0, 1).reshape(mean.shape[1], -1)
+class _Columns:
+    """All columns side by side, with the power of each at each point if it is in use."""
 
+    def __init__(self, network, dtype):
+        self.network, self.paths = network, np.asarray(network.paths)
+        self.pilots = network.pilots.reshape(len(network.pilots), -1).astype(dtype)
+        self.adjoint = np.ascontiguousarray(self.pilots.conj().T)
+        self.shape = (len(network.gain), network.choices, len(self.paths))
+        gain = network.gain.T[..., None] * np.tile(self.paths, network.choices)
+        self.gain = gain.reshape(len(gain), -1).astype(self.pilots.real.dtype, "C")
+        self.mean_power = self.gain * (network.activity / network.choices)
 
-def _adjoint(matrix):
-    return np.ascontiguousarray(matrix.conj().T)
+    def by_device(self, mean):
+        return mean.swapaxes(0, 1).reshape(*self.network.pilots.shape[1:], -1)
 
-
-def _denoise(network, gain, seen, noise):
-    """Each device's ratio; each link's mean, variance, and variance given activity."""
-    parts, wiener = seen.view(gain.dtype), gain / (gain + noise)
-    energy = np.einsum("lna,lna->ln", parts, parts)
-    llr = (wiener / noise * energy - network.antennas * np.log1p(gain / noise)).sum(axis=0)
-    p = np.maximum(expit(llr + float(np.log(network.activity / (1 - network.activity)))), 1e-13)
-    variance = p * wiener * (noise + (1 - p) * wiener * energy / network.antennas)
-    return llr, (p * wiener)[..., None] * seen, variance, wiener * noise
+    def denoise(self, seen, noise):
+        """The ratio of each device, and the probability of each choice; each link's mean, variance,
+        and variance given that its column is in use."""
+        gain, antennas, activity = self.gain, self.network.antennas, self.network.activity
+        parts, wiener = seen.view(gain.dtype), gain / (gain + noise)
+        energy = np.einsum("lna,lna->ln", parts, parts)
+        ratios = (wiener / noise * energy - antennas * np.log1p(gain / noise)).sum(axis=0)
+        ratios, (_, choices, paths) = ratios.reshape(self.shape).sum(axis=2), self.shape
+        total = logsumexp(ratios, axis=1, keepdims=True) if choices > 1 else ratios
+        llr = total - float(np.log(choices))
+        chosen = expit(llr + float(np.log(activity / (1 - activity)))) * np.exp(ratios - total)
+        p = np.maximum(chosen, 1e-13).repeat(paths)
+        variance = p * wiener * (noise + (1 - p) * wiener * energy / antennas)
+        return llr[:, 0], chosen, (p * wiener)[..., None] * seen, variance, wiener * noise
 
 
 def _settled(new, old):
     return np.linalg.norm(new - old) < 1e-3 * np.linalg.norm(new)
 
 
-def damped_amp(network, damping=0.3, limit=100):
+def damped_amp(network, damping=0.3, limit=100, by_choice=False):
     """In single precision, with an effective noise for each point."""
-    pilots, gain = network.pilots.astype(np.complex64), network.gain.T.astype(np.float32, "C")
-    adjoint = _adjoint(pilots)
+    columns = _Columns(network, np.complex64)
+    pilots, adjoint = columns.pilots, columns.adjoint
 
     def receive(received):
         blocks = _by_point(network, received, np.complex64)
-        mean = centre = np.zeros((*gain.shape, network.antennas), np.complex64)
-        variance, score, load, keep = network.activity * gain, 0, 0, 0
+        mean = centre = np.zeros((*columns.gain.shape, network.antennas), np.complex64)
+        variance, score, load, keep = columns.mean_power, 0, 0, 0
         for _ in range(limit):
             load = keep * load + (1 - keep) * variance.sum(axis=1)[:, None, None] / len(pilots)
             centre = keep * centre + (1 - keep) * mean
             score = keep * score + (1 - keep) * (blocks - pilots @ mean + load * score) / (1 + load)
             seen = centre + adjoint @ ((1 + load) * score)
             last, keep = mean, damping
-            llr, mean, variance, _ = _denoise(network, gain, seen, 1 + load[:, 0])
+            llr, chosen, mean, variance, _ = columns.denoise(seen, 1 + load[:, 0])
             if _settled(mean, last):
                 break
-        return llr, _by_device(mean)
+        return chosen if by_choice else llr, columns.by_device(mean)
 
     return receive
 
 
-def expectation_propagation(network, damping=0.6, limit=60):
-    """With a site for each device at each point, all updated at once."""
-    pilots, gain = network.pilots, np.ascontiguousarray(network.gain.T)
-    adjoint = _adjoint(pilots)
+def expectation_propagation(network, damping=0.6, limit=60, by_choice=False):
+    """With a site for each column at each point, all updated at once."""
+    columns = _Columns(network, complex)
+    pilots, adjoint = columns.pilots, columns.adjoint
 
     def receive(received):
-        blocks, site = _by_point(network, received, complex), network.activity * gain
-        mean = centre = np.zeros((*gain.shape, network.antennas), complex)
+        blocks, site = _by_point(network, received, complex), columns.mean_power
+        mean = centre = np.zeros((*site.shape, network.antennas), complex)
         for _ in range(limit):
             covariance = (pilots * site[:, None]) @ adjoint + np.eye(len(pilots))
             whitener = np.linalg.inv(np.linalg.cholesky(covariance))
@@ -73,23 +88,23 @@ def expectation_propagation(network, damping=0.6, limit=60):
             noise = np.maximum(1 / precision - site, 1e-12 / precision)
             score = whitener.conj().swapaxes(1, 2) @ (whitener @ (blocks - pilots @ centre))
             seen, last = centre + adjoint @ score / precision[..., None], mean
-            llr, mean, variance, cap = _denoise(network, gain, seen, noise)
+            llr, chosen, mean, variance, cap = columns.denoise(seen, noise)
             variance = np.minimum(variance, cap)
             pull = variance / (noise - variance)
             site = damping * site + (1 - damping) * pull * noise
             centre = damping * centre + (1 - damping) * (mean + pull[..., None] * (mean - seen))
             if _settled(mean, last):
                 break
-        return llr, _by_device(mean)
+        return chosen if by_choice else llr, columns.by_device(mean)
 
     return receive
 
 
-def covariance_ml(network, sweeps=8, cluster=3):
-    """Coordinate descent on each device's level, which is judged at its strongest points."""
-    pilots, gain = network.pilots, np.ascontiguousarray(network.gain.T)
-    adjoint, strongest = _adjoint(pilots), np.argsort(-gain, axis=0)[:cluster]
-    grid = np.r_[0, np.geomspace(0.02, 1, 30)]
+def covariance_ml(network, sweeps=8, cluster=3, by_choice=False):
+    """Coordinate descent on each column's level, which is judged at its strongest points."""
+    columns = _Columns(network, complex)
+    pilots, adjoint, gain = columns.pilots, columns.adjoint, columns.gain
+    strongest, grid = np.argsort(-gain, axis=0)[:cluster], np.r_[0, np.geomspace(0.02, 1, 30)]
 
     def receive(received):
         blocks, level = _by_point(network, received, complex), np.zeros(len(adjoint))
@@ -105,7 +120,9 @@ def covariance_ml(network, sweeps=8, cluster=3):
                 filters, added = inverse @ pilots[:, n], step * gain[:, n]
                 scaled = (added / (1 + added * (filters @ adjoint[n]).real))[:, None] * filters
                 inverse -= scaled[..., None] * filters.conj()[:, None]
-        return level, _by_device((level * gain)[..., None] * (adjoint @ (inverse @ blocks)))
+        fitted = level.reshape(columns.shape) @ columns.paths
+        mean = (level * gain)[..., None] * (adjoint @ (inverse @ blocks))
+        return fitted if by_choice else fitted.sum(axis=1), columns.by_device(mean)
 
     return receive
 

@@ -10,15 +10,18 @@ from workloads import complex_normal
 
 @dataclass
 class Network:
-    pilots: np.ndarray  # (T, N)
+    pilots: np.ndarray  # (T, N), or (T, N, choices * paths)
     gain: np.ndarray  # (N, access points)
     antennas: int  # of each access point
     activity: float
+    choices: int = 1
+    paths: tuple = (1.0,)
 
     def model(self):
         devices, points = self.gain.shape
         group = gf.Group(devices, self.activity, self.gain)
-        return gf.Model(group, points * self.antennas, len(self.pilots), access_points=points)
+        columns = {"access_points": points, "choices": self.choices, "paths": self.paths}
+        return gf.Model(group, points * self.antennas, len(self.pilots), **columns)
 
     def slots(self, count, seed=1):
         rng = np.random.default_rng(seed)
