@@ -42,7 +42,8 @@ int detects_without_allocating(Uplink uplink, int slots) {
     const long before_set_up = allocations;
     Receiver receiver(uplink.model, uplink.pilots, options);
     CHECK(allocations > before_set_up + 20);  // The count sees inside the library.
-    Detection found;
+    Detection found, sparse;
+    sparse.dense = false;
     receiver.detect(first.received, found);
     for (int i = 0; i < slots; ++i) {
       const Uplink::Slot slot = uplink.draw();
@@ -50,14 +51,39 @@ int detects_without_allocating(Uplink uplink, int slots) {
       receiver.detect(slot.received, found);
       CHECK(allocations == before);
       retries += found.attempts > 1 && !options.learn.activity;
+      if (i > 0) continue;
+      receiver.detect(slot.received, sparse);
+      const long grown = allocations;
+      receiver.detect(slot.received, sparse);
+      CHECK(allocations == grown);
     }
   }
   return retries;
 }
 
+void several_columns_allocate_nothing(const Signature& signature, double cycles = 0) {
+  Uplink isotropic(40, 32, 8, 0.1), correlated(30, 24, 6, 0.1, 3), network(30, 24, 6, 0.1),
+      crowded(30, 8, 16, 0.2);
+  network.distribute({{1, 1}, {3, 1}, {2, 1}});
+  for (Uplink* uplink : {&isotropic, &correlated, &network, &crowded}) {
+    uplink->widen(signature, cycles);
+    detects_without_allocating(*uplink, 2);
+  }
+  const Index half = isotropic.pilots.cols() / 2;
+  isotropic.pilots.rightCols(half) = isotropic.pilots.leftCols(half);
+  detects_without_allocating(isotropic, 2);
+}
+
 }  // namespace
 
 int main() {
+  several_columns_allocate_nothing({4});
+  several_columns_allocate_nothing({5}, 0.2);
+  several_columns_allocate_nothing({1, {0.7, 0.2, 0.1}});
+  several_columns_allocate_nothing({3, {0.7, 0.3}}, 0.3);
+  Uplink wide(4, 32, 4, 0.4);
+  wide.widen({150}, 0.05);
+  detects_without_allocating(wide, 2);
   detects_without_allocating({2000, 150, 64, 0.05}, 2);
   detects_without_allocating({600, 50, 64, 0.05, 10}, 1);
   detects_without_allocating({40, 14, 72, 0.1, 72}, 1);

@@ -37,14 +37,71 @@ void every_option_finds_the_active_devices(Uplink uplink) {
     Detection found;
     receiver.detect(slot.received, found);
     const double bound =
-        (receiver.known_activity(slot.received, slot.active) - slot.signal).squaredNorm() /
+        (receiver.known_activity(slot.received, slot.active, slot.choice) - slot.signal)
+            .squaredNorm() /
         slot.signal.squaredNorm();
     CHECK(found.converged);
     CHECK(found.active == slot.active);
+    CHECK(found.choice.cwiseProduct(slot.active.cast<Index>()) == slot.choice);
     CHECK(nmse(found, slot) < 1.05 * bound);
     const double stated = found.error_variance.dot(slot.active.cast<double>());
     const double error = (found.channels.cast<Complex>() - slot.signal).squaredNorm();
     CHECK(std::abs(stated * uplink.model.antennas() / error - 1) < 0.2);
+  }
+}
+
+Uplink widened(Uplink uplink, const Signature& signature) {
+  uplink.widen(signature);
+  return uplink;
+}
+
+void lists_agree_with_the_dense_arrays(Uplink uplink) {
+  const Index width = uplink.model.columns(), antennas = uplink.model.antennas();
+  for (const ReceiverOptions& options : all_options()) {
+    Receiver receiver(uplink.model, uplink.pilots, options);
+    DoubleDetection dense, sparse;
+    sparse.dense = false;
+    for (int i = 0; i < 2; ++i) {
+      const Uplink::Slot slot = uplink.draw();
+      receiver.detect(slot.received, dense);
+      receiver.detect(slot.received, sparse);
+      CHECK(sparse.channels.size() == 0 && sparse.posterior_mean.size() == 0);
+      CHECK(sparse.llr == dense.llr && sparse.error_variance == dense.error_variance);
+      CHECK(sparse.devices() == dense.devices());
+      CHECK(sparse.active_channels() == dense.active_channels());
+      CHECK(sparse.active_channels().rows() == dense.active.count() * width);
+      CHECK(dense.active.any());
+      for (Index n = 0, k = 0; n < dense.active.size(); ++n) {
+        const auto own = dense.channels.middleRows(n * width, width);
+        if (!dense.active[n]) {
+          CHECK(own.isZero(0));
+          continue;
+        }
+        CHECK(sparse.devices().at(k) == n);
+        CHECK(sparse.active_channels().middleRows(k++ * width, width) == own);
+      }
+
+      // In the caller's memory, two slots go into one list, with all that have a posterior mean.
+      ChannelList<double> list;
+      list.plausible = true;
+      DetectionBuffers<double> buffers{
+          sparse.active.data(),  sparse.llr.data(), sparse.probability.data(), nullptr, nullptr,
+          sparse.activity.data()};
+      buffers.list = &list;
+      receiver.detect(slot.received, buffers);
+      const size_t first = list.devices.size();
+      receiver.detect(slot.received, buffers);
+      CHECK(list.devices.size() == 2 * first);
+      CHECK(list.values.size() == 2 * first * width * antennas);
+      Matrix<Complex> mean = Matrix<Complex>::Zero(dense.posterior_mean.rows(), antennas);
+      for (size_t k = first; k < list.devices.size(); ++k) {
+        const Index n = list.devices[k];
+        mean.middleRows(n * width, width) =
+            sparse.probability[n] *
+            Matrix<Complex>::Map(&list.values[k * width * antennas], width, antennas);
+      }
+      CHECK(mean.isApprox(dense.posterior_mean, 1e-14));
+    }
   }
 }
 
@@ -140,7 +197,12 @@ int main() {
     every_option_finds_the_active_devices({403, 71, 33, 0.04});
     every_option_finds_the_active_devices({201, 67, 3, 0.04});
     every_option_finds_the_active_devices({201, 45, 12, 0.05, 5});
+    every_option_finds_the_active_devices(widened({61, 43, 17, 0.08}, {3}));
+    every_option_finds_the_active_devices(widened({61, 53, 9, 0.08}, {1, {0.7, 0.2, 0.1}}));
+    every_option_finds_the_active_devices(widened({41, 45, 12, 0.1, 5}, {2, {0.7, 0.3}}));
   }
+  lists_agree_with_the_dense_arrays({60, 30, 4, 0.15});
+  lists_agree_with_the_dense_arrays(widened({40, 40, 4, 0.15, 2}, {2, {0.7, 0.3}}));
   per_group_follows_its_prediction({1001, 301, 12, 0.1, 5});
   any_layout_gives_the_same_result();
   copies_work_in_parallel();

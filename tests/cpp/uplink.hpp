@@ -11,7 +11,8 @@ struct Uplink {
 
   struct Slot {
     grantfree::Vector<bool> active;
-    Matrix signal, received;
+    grantfree::Vector<Index> choice;
+    Matrix signal, received;  ///< The signal has a row for each column of each device.
   };
 
   /// Two groups; if `rank` is positive, each has a random covariance of that rank.
@@ -31,27 +32,54 @@ struct Uplink {
     model = model.replace(groups, points, model.pilot_length());
   }
 
+  /// Gives each device these columns. They are unrelated, unless each choice turns the phase of the
+  /// last by `cycles` over the pilot.
+  void widen(const grantfree::Signature& signature, double cycles = 0) {
+    const Index length = model.pilot_length(), paths = Index(signature.paths.size());
+    model = model.replace(model.groups(), model.access_points(), length, signature);
+    pilots = normal(length, model.devices() * model.columns()) * (1 / std::sqrt(length));
+    for (Index t = 0; cycles > 0 && t < length; ++t) {
+      const auto turn = std::polar(1.0, 2 * std::acos(-1.0) * cycles * double(t) / double(length));
+      for (Index n = 0; n < pilots.cols(); ++n) {
+        if (n % model.columns() >= paths) pilots(t, n) = turn * pilots(t, n - paths);
+      }
+    }
+  }
+
   Slot draw() {
     Slot slot{grantfree::Vector<bool>(model.devices()),
-              Matrix::Zero(model.devices(), model.antennas()),
+              grantfree::Vector<Index>::Zero(model.devices()),
+              Matrix::Zero(pilots.cols(), model.antennas()),
               normal(model.pilot_length(), model.antennas())};
     for (Index g = 0, n = 0; g < 2; ++g) {
       const grantfree::Group& from = model.groups()[g];
       for (Index i = 0; i < from.devices; ++i, ++n) {
         slot.active[n] = std::bernoulli_distribution(from.activity_of(i))(random);
         if (!slot.active[n]) continue;
-        const Matrix& factor = model.factor(g);
-        slot.signal.row(n) =
-            (from.isotropic() ? normal(1, model.antennas())
-                              : Matrix(normal(1, factor.cols()).lazyProduct(factor.transpose())));
-        for (Index l = 0; l < Index(model.access_points().size()); ++l) {
-          slot.signal.row(n).segment(model.first_antenna(l), model.access_points()[l].antennas) *=
-              std::sqrt(from.gain_of(i, l));
+        if (model.choices() > 1) slot.choice[n] = Index(random() % model.choices());
+        Index column = n * model.columns() + slot.choice[n] * Index(model.paths().size());
+        for (const double share : model.paths()) {
+          slot.signal.row(column) = std::sqrt(share) * channel(g, i);
+          slot.received += pilots.col(column).lazyProduct(slot.signal.row(column));
+          ++column;
         }
-        slot.received += pilots.col(n).lazyProduct(slot.signal.row(n));
       }
     }
     return slot;
+  }
+
+  /// One row, for a device that is counted within its group.
+  Matrix channel(Index g, Index device) {
+    const grantfree::Group& from = model.groups()[g];
+    const Matrix& factor = model.factor(g);
+    Matrix row = from.isotropic()
+                     ? normal(1, model.antennas())
+                     : Matrix(normal(1, factor.cols()).lazyProduct(factor.transpose()));
+    for (Index l = 0; l < Index(model.access_points().size()); ++l) {
+      row.middleCols(model.first_antenna(l), model.access_points()[l].antennas) *=
+          std::sqrt(from.gain_of(device, l));
+    }
+    return row;
   }
 
   Matrix normal(Index rows, Index columns) {
