@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from random_problems import outcome, random_problem_with_columns
 from scipy.special import logsumexp
 from uplinks import nmse_db
 
@@ -217,6 +218,22 @@ def test_the_false_alarm_rate_is_met_for_any_channels(kind, prior):
     assert 0.03 / 1.6 < found.active[~active].mean() < 0.03 * 1.6
 
 
+def test_a_device_without_gain_does_not_change_the_false_alarms_of_others():
+    cell = Cell("fine", sizes=(60, 48, 4), activity=0.03, snr_db=(8, 18))
+    cell.model = changed(cell.model, gain=lambda old: np.r_[0, old[1:]])
+    received, active, _, _ = cell.draw(100)
+    found = cell.receiver(false_alarm=0.03)(received)
+    assert 0.03 / 1.6 < found.active[~active & (cell.model.gain > 0)].mean() < 0.03 * 1.6
+
+
+def test_the_false_alarm_rate_is_met_with_choices_of_unequal_energy():
+    cell = Cell("fine", sizes=(60, 48, 4), activity=0.03, snr_db=(8, 18))
+    cell.pilots *= np.geomspace(1, 3, cell.model.choices)
+    received, active, _, _ = cell.draw(150)
+    found = cell.receiver(false_alarm=0.02)(received)
+    assert 0.02 / 1.6 < found.active[~active].mean() < 0.02 * 1.6
+
+
 @pytest.mark.parametrize("algorithm", ["auto", "ep", "amp"])
 @pytest.mark.parametrize("kind", ["unrelated", "alike", "both-alike"])
 def test_choices_are_right_as_often_as_they_claim(kind, algorithm):
@@ -425,6 +442,29 @@ def test_devices_with_the_same_columns_get_the_same_probability(kind, algorithm)
     assert found.probability[alone, :2].sum(axis=1).min() > 0.9
 
 
+@pytest.mark.parametrize("kind", ["unrelated", "alike"])
+def test_a_column_of_two_devices_leaves_both_in_doubt(kind):
+    cell = Cell(kind, sizes=(20, 32, 8), snr_db=(18, 18))
+    cell.pilots[:, 1, 0] = cell.pilots[:, 0, 2]
+    received, active, choice, _ = cell.draw(300)
+    found = cell.receiver()(received[active[:, 0] & ~active[:, 1] & (choice[:, 0] == 2)])
+    assert abs(found.probability[:, :2] - 0.5).max() < 0.3
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "ep"])
+@pytest.mark.parametrize("snr_db", [50, 80])
+@pytest.mark.parametrize("prior", PRIORS[:3])
+@pytest.mark.parametrize("kind", ["alike", "fine", "dependent", "both"])
+def test_strong_devices_on_their_grid_come_near_the_bound(kind, prior, snr_db, algorithm):
+    cell = Cell(kind, prior, (40, 40, 8), 0.08, (snr_db - 10, snr_db))
+    received, active, choice, signal = cell.draw(6)
+    receiver = cell.receiver(algorithm)
+    bound = np.array(list(map(receiver.known_activity, received, active, choice)))
+    found = receiver(received)
+    assert np.array_equal(found.active, active)
+    assert cell.error_db(found, signal) < cell.error_db(bound, signal) + 0.7
+
+
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize("kind", MAIN_KINDS)
 def test_limits_end_a_slot_and_say_so(kind, algorithm):
@@ -492,3 +532,9 @@ def test_offsets_between_the_points_of_a_grid_cost_little(algorithm):
     on, off = receiver(received), receiver(received + (moved - parts).sum(axis=1))
     assert np.sum(off.active != active) <= np.sum(on.active != active) + 1
     assert nmse_db(columns @ off.posterior_mean, moved) < cell.error_db(on, signal) + 0.5
+
+
+def test_random_problems_are_finite_and_better_than_zero():
+    outcomes = {seed: outcome(seed, random_problem_with_columns) for seed in range(120)}
+    assert not [seed for seed, end in outcomes.items() if end in ("not finite", "worse than zero")]
+    assert list(outcomes.values()).count("converged") > 100
