@@ -97,6 +97,9 @@ void bind_predictions(py::module_& module) {
          Field{"thermal_share", &Load::thermal_share}, Field{"scatter", &Load::scatter});
   record(module, "SnrLaw", Field{"snr", &SnrLaw::snr}, Field{"probability", &SnrLaw::probability});
 
+  record(module, "GainCounts", Field{"gain", &GainCounts::gain},
+         Field{"devices", &GainCounts::devices});
+
   using G = GroupPrediction;
   record(module, "GroupPrediction", Field{"nmse", &G::nmse},
          Field{"channel_nmse", &G::channel_nmse}, Field{"devices", &G::devices},
@@ -104,9 +107,13 @@ void bind_predictions(py::module_& module) {
          Field{"assumed_activity", &G::assumed_activity}, Field{"members", &G::members},
          Field{"loads", &G::loads}, Field{"snr_law", &G::snr_law},
          Field{"multiplicity", &G::multiplicity}, Field{"mean_load", &G::mean_load},
-         Field{"mode_channel_error", &G::mode_channel_error}, Field{"basis", &G::basis})
+         Field{"mode_channel_error", &G::mode_channel_error}, Field{"basis", &G::basis},
+         Field{"gain_counts", &G::gain_counts}, Field{"choices", &G::choices},
+         Field{"paths", &G::paths})
       .def("missed_detection", &G::missed_detection, Unlocked())
       .def("false_alarm", &G::false_alarm, Unlocked())
+      .def("wrong_choice", &G::wrong_choice, Unlocked())
+      .def("wrong_choice_per_device", &G::wrong_choice_per_device, Unlocked())
       .def("least_error_threshold", &G::least_error_threshold)
       .def("threshold_for", &G::threshold_for, Unlocked())
       .def("missed_detection_per_device", &G::missed_detection_per_device, Unlocked())
@@ -150,8 +157,9 @@ void bind_predictions(py::module_& module) {
                     "group_nmse"_a = t.group_nmse, "converged"_a = t.converged,
                     "limit"_a = t.limit);
   });
-  module.def("decoupled_channel", [](const Vector<double>& snr, double activity) {
-    const DecoupledChannel channel = unlocked([&] { return decoupled_channel(snr, activity); });
+  module.def("decoupled_channel", [](const Vector<double>& snr, double activity, Index choices) {
+    const DecoupledChannel channel =
+        unlocked([&] { return decoupled_channel(snr, activity, choices); });
     return py::dict("information"_a = channel.information, "mmse"_a = channel.mmse);
   });
 }
@@ -181,12 +189,13 @@ void bind_phases(py::module_& module) {
   });
   using Target = std::optional<double>;
   module.def("dimension", [](const Model& model, Parameter parameter, Target missed_detection,
-                             Target false_alarm, Target channel_error,
+                             Target false_alarm, Target channel_error, Target wrong_choice,
                              const PredictionOptions& options, bool symbol_power, bool confirm,
                              const py::function& progress) {
     const Dimensioning d = unlocked(
         [&] {
-          return dimension(model, parameter, {missed_detection, false_alarm, channel_error},
+          return dimension(model, parameter,
+                           {missed_detection, false_alarm, channel_error, wrong_choice},
                            {options, symbol_power, confirm});
         },
         progress);

@@ -13,7 +13,8 @@ namespace grantfree {
 /// finite cell must also meet both when each device has its own threshold for `false_alarm`.
 struct Targets {
   std::optional<double> missed_detection, false_alarm;
-  std::optional<double> channel_error;  ///< Bounds GroupPrediction::channel_nmse.
+  std::optional<double> channel_error;      ///< Bounds GroupPrediction::channel_nmse.
+  std::optional<double> wrong_choice = {};  ///< Bounds GroupPrediction::wrong_choice().
 };
 
 struct DimensionOptions : PredictionOptions {

@@ -12,6 +12,8 @@ namespace grantfree {
 /// access points. Past these many, or these many times the points, that would take minutes.
 namespace limits {
 inline constexpr Index theory_devices = 100'000, theory_links = 500'000;
+/// Its time grows with the square of the number of paths.
+inline constexpr Index theory_paths = 256;
 }  // namespace limits
 
 enum class Estimator {
@@ -40,22 +42,28 @@ struct Roc {
   Vector<double> threshold, false_alarm, missed_detection;
 };
 
-/// What a group's devices see in those slots that carry one load. The vectors run over the modes.
+/// What a group's devices see in those slots that carry one load. The vectors run over the modes of
+/// the antennas, which each path has at its share of the gain.
 struct Load {
   double probability = 1;
-  Vector<double> snr;        ///< At gain 1.
-  Vector<double> energy;     ///< Of the channel, at gain 1.
-  Vector<double> error;      ///< Of the posterior mean, summed over the devices, per unit `energy`.
+  Vector<double> snr;     ///< At gain 1.
+  Vector<double> energy;  ///< Of the channel, at gain 1.
+  Vector<double> error;   ///< Of the posterior mean, summed over devices and columns, per `energy`.
   double thermal_share = 1;  ///< The receiver's own noise over the equivalent noise.
   double scatter = 0;        ///< Relative variance of the SNR between devices of one gain.
 };
 
-/// The SNRs of a device's modes are gain * snr * exp(i * step) with probability[i].
+/// The SNRs of a device's modes are gain * share * snr * exp(i * step) with probability[i].
 struct SnrLaw {
   /// Rounding to this grid changes a rate of 1e-7 by about 1 %.
   static constexpr double step = 0.01;
 
   Vector<double> snr, probability;
+};
+
+/// A group's gains, for means over its devices. If there are very many, fewer stand for them.
+struct GainCounts {
+  Vector<double> gain, devices;
 };
 
 /// What the devices of one group see. Figures average over the devices and over the slots.
@@ -73,10 +81,13 @@ struct GRANTFREE_API GroupPrediction {
   /// When each device has its own threshold for this rate, as a Receiver gives it.
   double missed_detection_at(double false_alarm) const;
   Roc roc(const Vector<double>& false_alarms) const;
+  /// That the most probable choice of an active device, detected or not, is not the one it sent.
+  double wrong_choice() const;
 
   /// The same, device by device.
   Vector<double> missed_detection_per_device(Threshold threshold = {}) const;
   Vector<double> false_alarm_per_device(Threshold threshold = {}) const;
+  Vector<double> wrong_choice_per_device() const;
   Vector<double> threshold_per_device(double false_alarm) const;
   Vector<double> nmse_per_device() const;
   Vector<double> channel_nmse_per_device() const;
@@ -84,10 +95,11 @@ struct GRANTFREE_API GroupPrediction {
   /// All figures of one device, counted from the start of the group.
   GroupPrediction device(Index device) const;
 
-  /// antennas x antennas: the error covariance of an active device's channel estimate.
+  /// antennas x antennas: the error covariance of an active device's channel estimate, given its
+  /// choice and summed over its paths.
   Matrix<Complex> channel_error() const;
 
-  double nmse = 0;          ///< Error of the posterior mean over the energy of the signal.
+  double nmse = 0;          ///< Error of the posterior mean, on all columns, over their energy.
   double channel_nmse = 0;  ///< Trace of channel_error() over the energy of the channel.
 
   Index devices = 0;
@@ -110,6 +122,10 @@ struct GRANTFREE_API GroupPrediction {
   /// are orthonormal and the last mode stands for all other directions. If there are none, the
   /// modes are the access points.
   Matrix<Complex> basis;
+
+  GainCounts gain_counts;
+  Index choices = 1;             ///< The model's.
+  std::vector<double> paths{1};  ///< The model's.
 };
 
 /// The performance of a cell, or of a large system at one fixed point of state evolution. In a
@@ -135,7 +151,8 @@ struct GRANTFREE_API Prediction {
 
 GRANTFREE_API Prediction predict(const Model& model, const PredictionOptions& options = {});
 
-/// Whether `predict` takes the model, or would refuse it for its size or its kind.
+/// Whether `predict` takes the model, or would refuse it for its size or its kind. Every function
+/// of the theory refuses choices that are points of a grid.
 GRANTFREE_API bool covers(const Model& model, bool per_group = false);
 
 /// Stable and unstable ones, in order of rising noise. Ignores `options.estimator`.
@@ -166,10 +183,12 @@ GRANTFREE_API Vector<double> free_entropy_curve(const Model& model, const Vector
 /// One device in unit white noise, active with some probability.
 struct DecoupledChannel {
   double information = 0;  ///< Between signal and observation, in nats.
-  Vector<double> mmse;     ///< Of each mode.
+  Vector<double> mmse;     ///< Of each mode, summed over the choices.
 };
 
-/// `snr` holds the variance of each mode of an active device, from 0 to 1e30.
-GRANTFREE_API DecoupledChannel decoupled_channel(const Vector<double>& snr, double activity);
+/// `snr` holds the variance of each mode of an active device, from 0 to 1e30. With several
+/// `choices`, each has such modes of its own, and an active device uses one of them.
+GRANTFREE_API DecoupledChannel decoupled_channel(const Vector<double>& snr, double activity,
+                                                 Index choices = 1);
 
 }  // namespace grantfree

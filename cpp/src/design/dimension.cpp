@@ -102,7 +102,7 @@ class Search {
     const bool simulable = options_.estimator == Estimator::amp && !options_.many_antennas &&
                            options_.subspace_energy == 1;
     return options_.confirm && simulable && !trial.prediction.caveat.empty() &&
-           (targets_.missed_detection || targets_.false_alarm) &&
+           (targets_.missed_detection || targets_.false_alarm || targets_.wrong_choice) &&
            room_to_rehearse(trial.model) >= 1;
   }
 
@@ -201,15 +201,20 @@ class Search {
 
 Dimensioning dimension(const Model& model, Parameter parameter, const Targets& targets,
                        const DimensionOptions& options) {
-  require(targets.missed_detection || targets.false_alarm || targets.channel_error,
-          "there is no target; expected missed_detection, false_alarm or channel_error");
+  require(
+      targets.missed_detection || targets.false_alarm || targets.channel_error ||
+          targets.wrong_choice,
+      "there is no target; expected missed_detection, false_alarm, channel_error or wrong_choice");
   for (const auto& [name, target] : {std::pair{"missed_detection", targets.missed_detection},
                                      {"false_alarm", targets.false_alarm},
-                                     {"channel_error", targets.channel_error}}) {
+                                     {"channel_error", targets.channel_error},
+                                     {"wrong_choice", targets.wrong_choice}}) {
     const double value = target.value_or(0.5);
     require(value > 0 && value < 1, name, " is ", value,
             "; expected a linear ratio between 0 and 1, not decibels");
   }
+  require(!targets.wrong_choice || model.choices() > 1,
+          "wrong_choice is a target, but the model has one choice; expected several");
   require(parameter != Parameter::activity || options.active.empty(),
           "active fixes the number of active devices, so the activity cannot be solved for");
   return Search(model, parameter, targets, options).run();

@@ -25,7 +25,8 @@ double affordable_slots(const Model& model) {
   // Correlated groups have a covariance over the pilot symbols for each antenna, networks for each
   // point.
   const double layers = model.isotropic() ? std::ssize(model.access_points()) : model.antennas();
-  const double work = model.devices() * length * (model.antennas() + length * layers);
+  const double work =
+      model.devices() * model.columns() * length * (model.antennas() + length * layers);
   return most_work / work;
 }
 

@@ -16,6 +16,7 @@ constexpr unsigned seed = 1;
 
 Slots::Slots(const Model& model, std::vector<Index> active)
     : active(model.devices()),
+      choice(Vector<Index>::Zero(model.devices())),
       model_(model),
       counts_(std::move(active)),
       activity_(model.devices()),
@@ -38,7 +39,8 @@ Eigen::MatrixXcd Slots::normal(Index rows, Index cols, double variance) {
 }
 
 void Slots::draw_pilots() {
-  pilots = normal(model_.pilot_length(), model_.devices(), 1).colwise().normalized();
+  pilots =
+      normal(model_.pilot_length(), model_.devices() * model_.columns(), 1).colwise().normalized();
 }
 
 void Slots::draw() {
@@ -58,10 +60,17 @@ void Slots::draw() {
     for (Index k = 0, n = model_.first_device(g); k < group.devices; ++k, ++n) {
       if (!active[n]) continue;
       const Matrix<Complex>& factor = model_.factor(g, k);
-      const Eigen::MatrixXcd channel =
-          group.isotropic() ? by_point(1, [&](Index l) { return group.gain_of(k, l); })
-                            : normal(1, factor.cols(), group.gain_of(k)) * factor.transpose();
-      received.noalias() += pilots.col(n) * channel;
+      if (model_.choices() > 1) {
+        choice[n] = std::uniform_int_distribution<Index>(0, model_.choices() - 1)(random_);
+      }
+      Index column = n * model_.columns() + choice[n] * std::ssize(model_.paths());
+      for (const double share : model_.paths()) {
+        const Eigen::MatrixXcd channel =
+            group.isotropic()
+                ? by_point(1, [&](Index l) { return share * group.gain_of(k, l); })
+                : normal(1, factor.cols(), share * group.gain_of(k)) * factor.transpose();
+        received.noalias() += pilots.col(column++) * channel;
+      }
     }
   }
 }

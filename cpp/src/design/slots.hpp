@@ -19,6 +19,7 @@ class Slots {
 
   Eigen::MatrixXcd pilots, received;
   Vector<bool> active;
+  Vector<Index> choice;  ///< Of each active device.
   double weight = 1;
 
  private:

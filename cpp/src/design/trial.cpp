@@ -27,6 +27,9 @@ Trial::Trial(double value, Model varied, const Targets& targets, const Predictio
     if (targets.channel_error) {
       compare({g, "channel_error", group.channel_nmse, *targets.channel_error});
     }
+    if (targets.wrong_choice) {
+      compare({g, "wrong_choice", group.wrong_choice(), *targets.wrong_choice});
+    }
   }
 }
 

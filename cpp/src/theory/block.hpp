@@ -16,6 +16,7 @@ using Flat = Eigen::VectorXd;
 /// A cohort within a block.
 struct BlockGroup {
   Cohort cohort;
+  GainCounts counts;
   GainRule gains;
   Dense basis;  ///< The adjoint of that in GroupPrediction, before the rotation into modes.
   Eigen::ArrayXd links = {};  ///< If the modes are access points, the gain at each.

@@ -3,11 +3,10 @@
 #include <cmath>
 #include <limits>
 
-#include "grantfree/monitor.hpp"
 #include "grantfree/prediction.hpp"
-#include "numerics/gamma_sum.hpp"
 #include "theory/arguments.hpp"
 #include "theory/gain_sweep.hpp"
+#include "theory/statistic.hpp"
 
 namespace grantfree {
 
@@ -15,40 +14,6 @@ namespace grantfree {
 inline double tolerance_of(const GroupPrediction& group) {
   return group.snr_law.probability.size() == 1 ? 1e-10 : 1e-4;
 }
-
-/// The laws of a device's log-likelihood ratio, as functions of its gain.
-class Statistic {
- public:
-  explicit Statistic(const GroupPrediction& group) : group_(group) {}
-
-  double log_missed_detection(double gain, double threshold) {
-    const GammaSum sum = law(gain, true);
-    return log_law(sum, threshold + offset_).cdf;
-  }
-
-  double log_false_alarm(double gain, double threshold) {
-    const GammaSum sum = law(gain, false);
-    return log_law(sum, threshold + offset_).sf;
-  }
-
-  double threshold(double gain, double false_alarm) {
-    const double quantile = upper_quantile(law(gain, false), false_alarm);
-    return quantile - offset_;
-  }
-
- private:
-  GammaSum law(double gain, bool active) {
-    Monitor::poll();
-    weights_ = gain * group_.snr_law.snr;
-    offset_ = (group_.multiplicity.array() * weights_.array().log1p()).sum();
-    if (!active) weights_.array() /= 1 + weights_.array();
-    return {span_of(weights_), span_of(group_.multiplicity)};
-  }
-
-  const GroupPrediction& group_;
-  Vector<double> weights_;
-  double offset_ = 0;
-};
 
 /// The gains that devices have in effect, once the factor of an SnrLaw has scaled theirs. A
 /// function's values at these give its mean for each device.
@@ -93,9 +58,10 @@ class CohortRates {
  public:
   CohortRates(const GroupPrediction& group, const Vector<double>& gains)
       : least_error_(group.least_error_threshold()),
+        tolerance_(tolerance_of(group)),
         statistic_(group),
         gains_(gains, group.snr_law.probability),
-        sweep_(gains_.values(), tolerance_of(group)) {}
+        sweep_(gains_.values(), tolerance_) {}
 
   Vector<double> missed_detection(GroupPrediction::Threshold threshold) {
     return probabilities(&Statistic::log_missed_detection, threshold);
@@ -108,9 +74,13 @@ class CohortRates {
   /// A Receiver sets each threshold from the SNR that the device has in that slot.
   Vector<double> missed_detection_at(double false_alarm) {
     require_within("false_alarm", false_alarm, 0, 1);
-    return gains_.mean(sweep_.from_logs([&](double gain) {
-      return statistic_.log_missed_detection(gain, statistic_.threshold(gain, false_alarm));
-    }));
+    return gains_.mean(sweep_.from_logs(
+        [&](double gain) { return statistic_.log_missed_detection_at(gain, false_alarm); }));
+  }
+
+  Vector<double> wrong_choice() {
+    return gains_.mean(sweep_.from_logs(
+        [&](double gain) { return statistic_.log_wrong_choice(gain, tolerance_); }));
   }
 
   /// Those at which each effective gain by itself has this rate.
@@ -128,7 +98,7 @@ class CohortRates {
         sweep_.from_logs([&](double gain) { return (statistic_.*log_rate)(gain, threshold); }));
   }
 
-  double least_error_;
+  double least_error_, tolerance_;
   Statistic statistic_;
   EffectiveGains gains_;
   GainSweep sweep_;

@@ -16,20 +16,29 @@ Index single_devices(const Model& model) {
   return count;
 }
 
+/// One choice is no grid.
+bool on_grid(const Model& model) { return model.signature().grid && model.choices() > 1; }
+
 }  // namespace
 
-Vector<double> Cohort::gain(const Model& model) const {
+Eigen::VectorBlock<const Vector<double>> Cohort::gain(const Model& model) const {
   const Vector<double>& all = model.groups()[group].gain;
-  return all.size() == 1 ? all : all.segment(first, devices);
+  return all.size() == 1 ? all.segment(0, 1) : all.segment(first, devices);
 }
 
 bool covers(const Model& model, bool per_group) {
+  if (on_grid(model) || std::ssize(model.paths()) > limits::theory_paths) return false;
   const Index single = single_devices(model), points = std::ssize(model.access_points());
   if (per_group) return single == 0 && points == 1;
   return single <= limits::theory_devices && single * points <= limits::theory_links;
 }
 
 std::vector<Cohort> cohorts_of(const Model& model) {
+  require(!on_grid(model), "the model's ", model.choices(),
+          " choices are points of a grid, such as offsets; the theory covers only paths and "
+          "unrelated choices, so simulate this model instead");
+  require(std::ssize(model.paths()) <= limits::theory_paths, "paths has ", model.paths().size(),
+          " shares; the theory's limit is ", limits::theory_paths);
   require(covers(model), single_devices(model),
           " devices have their own activity, covariance or gains at ", model.access_points().size(),
           " access_points; the theory's limits are ", limits::theory_devices, " such devices and ",

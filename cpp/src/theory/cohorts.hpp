@@ -9,13 +9,14 @@ namespace grantfree {
 
 /// Devices that differ in nothing but one gain: a whole group, or else one device of it.
 struct Cohort {
-  Vector<double> gain(const Model& model) const;
+  /// One for all its devices, or one each.
+  Eigen::VectorBlock<const Vector<double>> gain(const Model& model) const;
 
   Index group, first, devices;  ///< `first` counts within the group.
   double activity;
 };
 
-/// In the order of the devices. Throws std::invalid_argument if there are too many.
+/// In the order of the devices. Throws std::invalid_argument if the theory does not cover it.
 std::vector<Cohort> cohorts_of(const Model& model);
 
 /// The predictions for a group's cohorts.

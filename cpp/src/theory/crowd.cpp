@@ -12,12 +12,17 @@ using Eigen::ArrayXd;
 /// Keeps the ratios of an empty or silent group finite, and their squares too.
 constexpr double tiny = 1e-100;
 
-/// In each mode, an active device takes the share snr / (1 + snr) of one pilot dimension.
+/// In each mode of each path, an active device takes the share snr / (1 + snr) of one pilot
+/// dimension.
 struct Occupancy {
   Occupancy(const GainRule& gains, const Modes& modes) : total(ArrayXd::Zero(modes.snr.size())) {
     double squares = 0;
+    ArrayXd own(total.size());
     for (const auto [gain, devices] : gains.nodes) {
-      const auto own = gain * modes.snr / (1 + gain * modes.snr);
+      own = 0;
+      for (const double share : gains.signature.paths) {
+        own += gain * share * modes.snr / (1 + gain * share * modes.snr);
+      }
       total += devices * own;
       squares += devices * std::pow((modes.multiplicity * own).sum(), 2);
     }

@@ -10,10 +10,9 @@ namespace {
 using Eigen::Array3d;
 using Eigen::ArrayXd;
 
-Array3d device_sums(double activity, const ArrayXd& multiplicity, double log_snr) {
+Array3d device_sums(const GainRule& device, const ArrayXd& multiplicity, double log_snr) {
   const double snr = std::exp(log_snr), dimensions = multiplicity[0];
-  const Response response(GainRule(1, activity, Vector<double>::Ones(1)), ArrayXd::Constant(1, snr),
-                          multiplicity);
+  const Response response(device, ArrayXd::Constant(1, snr), multiplicity);
   const double load = snr * response.error[0];
   return {load, response.direct(0, 0) + dimensions * response.shared(0, 0) - load,
           response.information / dimensions};
@@ -34,16 +33,18 @@ LoadTable::LoadTable(const Block& block) {
     if (gains.energy() * strength == 0) continue;
     energy_ += gains.energy() * strength;
 
-    const auto function = [activity, multiplicity = unit.groups[m].multiplicity](double log_snr) {
-      return device_sums(activity, multiplicity, log_snr);
+    const auto function = [one = GainRule(1.0, activity, gains.signature),
+                           multiplicity = unit.groups[m].multiplicity](double log_snr) {
+      return device_sums(one, multiplicity, log_snr);
     };
-    Pieces& device = device_by_activity_
-                         .try_emplace(activity, Pieces{function, grantfree::smooth_range(activity)})
-                         .first->second;
+    const double width = grantfree::smooth_range(activity, gains.signature.choices);
+    Pieces& device =
+        device_by_activity_.try_emplace(activity, Pieces{function, width}).first->second;
+    const double strongest = strength * std::ranges::max(gains.signature.paths);
     total_.width = std::min(total_.width, device.width);
     for (const auto [gain, devices] : gains.nodes) {
       terms_.push_back({&device, std::log(gain) + std::log(strength), devices});
-      largest_snr_ = std::max(largest_snr_, gain * strength);
+      largest_snr_ = std::max(largest_snr_, gain * strongest);
     }
   }
   total_.function = [this](double log_noise) {

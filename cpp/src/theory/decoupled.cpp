@@ -1,5 +1,6 @@
 #include "theory/decoupled.hpp"
 
+#include <optional>
 #include <stdexcept>
 
 #include "grantfree/monitor.hpp"
@@ -7,6 +8,8 @@
 #include "numerics/contour.hpp"
 #include "numerics/roots.hpp"
 #include "theory/arguments.hpp"
+#include "theory/other_choices.hpp"
+#include "theory/paths.hpp"
 
 namespace grantfree {
 namespace {
@@ -24,15 +27,18 @@ class Moments {
   explicit Moments(const ArrayXd& multiplicity)
       : first(multiplicity.size()), second(multiplicity.size()), multiplicity_(multiplicity) {}
 
-  void compute(const ArrayXd& snr, double activity);
+  void compute(const ArrayXd& snr, double activity, Index choices);
 
   double capacity = 0;  ///< Sum of log(1 + snr).
   double doubt = 0;     ///< <1>: the mean posterior probability that an active device is silent.
   double entropy = 0;   ///< <1 / (s (1 - s))>: the entropy left in the activity, over the activity.
   ArrayXd first;        ///< <1 / (1 + s snr)>.
   ArrayXd second;       ///< <s / (1 + s snr)^2>.
+  std::optional<OtherChoices> others;  ///< If there are any. The moments include them.
 
  private:
+  void integrate(const ArrayXd& snr, double c);
+
   void add(Complex s, Complex term, const ArrayXd& snr) {
     doubt += term.imag();
     entropy += over(term, times(s, 1.0 - s)).imag();
@@ -50,13 +56,24 @@ class Moments {
   ArrayXd rates_;
 };
 
-void Moments::compute(const ArrayXd& snr, double activity) {
+void Moments::compute(const ArrayXd& snr, double activity, Index choices) {
   capacity = (multiplicity_ * snr.log1p()).sum();
   doubt = entropy = 0;
   first = second = 0;
-  if (activity == 1) return;
+  if (activity < 1) {
+    integrate(snr, capacity + std::log1p(-activity) - std::log(activity) + std::log(choices));
+  }
+  if (choices == 1) return;
 
-  const double c = capacity + std::log1p(-activity) - std::log(activity);
+  const OtherChoices& rest = others.emplace(snr, multiplicity_, activity, choices);
+  const double whole_entropy = entropy + rest.entropy();
+  for (Index k = 0; const Complex term : rest.terms()) {
+    add(GumbelSum::node(k++), times(term, {0, 1}), snr);
+  }
+  entropy = whole_entropy;
+}
+
+void Moments::integrate(const ArrayXd& snr, double c) {
   double curvature = 0;
   const auto slope = [&](double s) {
     const double cotangent = pi / std::tan(pi * s);
@@ -101,11 +118,36 @@ void Moments::compute(const ArrayXd& snr, double activity) {
   throw std::runtime_error("the integrals of the decoupled channel did not converge");
 }
 
-/// What the observation tells about whether the device is active.
-double activity_information(const Moments& moments, double activity, double squares) {
+/// What the observation tells about whether the device is active, and with which choice.
+double activity_information(const Moments& moments, const GainRule& gains, double squares) {
+  const double activity = gains.activity;
+  const Index choices = gains.signature.choices;
   // The difference below cancels at low SNR, where the leading term of its series is enough.
-  if (squares < 1e-8) return activity * (1 - activity) * squares / 2;
-  return binary_entropy(activity) - activity * moments.entropy;
+  if (squares < 1e-8) return activity * (1 - activity / choices) * squares / 2;
+  return prior_entropy(activity, choices) - activity * moments.entropy;
+}
+
+/// Adds how the errors on one path respond to the noise on another, or on itself. The two start at
+/// the modes `row` and `column`.
+void couple(const Moments& moments, const ArrayXd& lambda, const ArrayXd& weight, double active,
+            Index row, Index column, Response& response) {
+  const ArrayXd &first = moments.first, &second = moments.second;
+  const bool full = response.direct.cols() > 1, same_path = row == column;
+  for (Index n = 0; n < response.direct.cols(); ++n) {
+    for (Index m = 0; m < response.direct.rows(); ++m) {
+      const Index i = row + m, j = column + (full ? n : m);
+      // <s / ((1 + s lambda_i) (1 + s lambda_j))>, by partial fractions where they are stable.
+      const double gap = lambda[i] - lambda[j];
+      const bool apart = std::abs(gap) > 1e-4 * lambda[i] + 1e-100;
+      const double pair = apart ? (first[j] - first[i]) / gap : (second[i] + second[j]) / 2;
+      const double scale = active * weight[i] * weight[j];
+      if (same_path) {
+        response.direct(m, n) += scale * (1 - first[i] + (1 + lambda[i]) * lambda[j] * pair);
+      }
+      response.shared(m, n) +=
+          scale * (first[i] - moments.doubt + (1 + lambda[j]) * lambda[i] * pair);
+    }
+  }
 }
 
 }  // namespace
@@ -116,42 +158,47 @@ Response::Response(const GainRule& gains, const ArrayXd& snr, const ArrayXd& mul
       error(ArrayXd::Zero(snr.size())),
       direct(Eigen::MatrixXd::Zero(snr.size(), coupling == Coupling::full ? snr.size() : 1)),
       shared(direct) {
-  const double activity = gains.activity;
-  if (activity == 0) return;
-  Moments moments(multiplicity);
-  const ArrayXd &first = moments.first, &second = moments.second;
+  if (gains.activity == 0) return;
+  const std::vector<double>& paths = gains.signature.paths;
+  const Index modes = snr.size();
+  const ArrayXd all_snr = over_paths(snr, paths);
+  const ArrayXd all_multiplicity = multiplicity.replicate(std::ssize(paths), 1);
+  Moments moments(all_multiplicity);
   ArrayXd lambda, weight;
   for (const auto [gain, devices] : gains.nodes) {
-    Monitor::poll();
-    lambda = gain * snr;
+    lambda = gain * all_snr;
     weight = lambda / (1 + lambda);
-    moments.compute(lambda, activity);
-    const double active = activity * devices, squares = (multiplicity * lambda.square()).sum();
+    moments.compute(lambda, gains.activity, gains.signature.choices);
+    const double active = gains.activity * devices;
+    const double squares = (all_multiplicity * lambda.square()).sum();
     information +=
-        active * moments.capacity + devices * activity_information(moments, activity, squares);
-    error += active * gain * (1 / (1 + lambda) + weight * first);
+        active * moments.capacity + devices * activity_information(moments, gains, squares);
 
-    for (Index column = 0; column < direct.cols(); ++column) {
-      for (Index i = 0; i < snr.size(); ++i) {
-        const Index j = coupling == Coupling::full ? column : i;
-        // <s / ((1 + s lambda_i) (1 + s lambda_j))>, by partial fractions where they are stable.
-        const double gap = lambda[i] - lambda[j];
-        const bool apart = std::abs(gap) > 1e-4 * lambda[i] + 1e-100;
-        const double pair = apart ? (first[j] - first[i]) / gap : (second[i] + second[j]) / 2;
-        const double scale = active * weight[i] * weight[j];
-        direct(i, column) += scale * (1 - first[i] + (1 + lambda[i]) * lambda[j] * pair);
-        shared(i, column) +=
-            scale * (first[i] - moments.doubt + (1 + lambda[j]) * lambda[i] * pair);
+    for (Index row = 0; const double share : paths) {
+      Monitor::poll();
+      error +=
+          active * gain * share * (1 / (1 + lambda) + weight * moments.first).segment(row, modes);
+      for (Index column = 0; column < lambda.size(); column += modes) {
+        couple(moments, lambda, weight, active, row, column, *this);
       }
+      row += modes;
+    }
+    if (!moments.others) continue;
+    const Eigen::MatrixXd root = std::sqrt(active) * moments.others->response(lambda, modes);
+    if (coupling == Coupling::full) {
+      shared += root.transpose().lazyProduct(root);
+    } else {
+      shared += root.colwise().squaredNorm().transpose();
     }
   }
 }
 
-DecoupledChannel decoupled_channel(const Vector<double>& snr, double activity) {
+DecoupledChannel decoupled_channel(const Vector<double>& snr, double activity, Index choices) {
+  require_count("choices", choices, limits::columns);
   require_count("the size of snr", snr.size(), limits::antennas);
   require_within("activity", activity, 0, 1);
   for (const double value : snr) require_within("a value of snr", value, 0, 1e30);
-  const Response response(GainRule(1, activity, Vector<double>::Ones(1)), snr,
+  const Response response(GainRule(1.0, activity, {.choices = choices}), snr,
                           ArrayXd::Ones(snr.size()));
   return {response.information, response.error * snr.array()};
 }

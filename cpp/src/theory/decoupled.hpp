@@ -8,7 +8,8 @@ namespace grantfree {
 /// access point, the full ones would cost the square of the points for every device.
 enum class Coupling { full, diagonal };
 
-/// Sums over a group whose devices each see modes of SNR gain * snr[i] in unit white noise.
+/// Sums over a group whose devices each see modes of SNR gain * share * snr[i] in unit white
+/// noise, on each path. The errors are sums over the paths and the choices.
 struct Response {
   Response(const GainRule& gains, const Eigen::ArrayXd& snr, const Eigen::ArrayXd& multiplicity,
            Coupling coupling = Coupling::full);

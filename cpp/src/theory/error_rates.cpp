@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "grantfree/monitor.hpp"
 #include "numerics/roots.hpp"
 #include "theory/cohort_rates.hpp"
 #include "theory/cohorts.hpp"
@@ -17,23 +18,30 @@ Vector<double> joined(const GroupPrediction& group, Function function) {
   return values;
 }
 
-template <class Argument>
-Vector<double> rates(const GroupPrediction& group, Vector<double> (CohortRates::*rate)(Argument),
-                     Argument argument) {
+template <class... Arguments>
+Vector<double> rates(const GroupPrediction& group,
+                     Vector<double> (CohortRates::*rate)(Arguments...), Arguments... arguments) {
   return joined(group, [&](const GroupPrediction& cohort) {
-    return (CohortRates(cohort, cohort.gain).*rate)(argument);
+    return (CohortRates(cohort, cohort.gain).*rate)(arguments...);
   });
 }
 
 /// The mean over the devices that are active, or over those that are silent.
-double mean_over(const GroupPrediction& group, bool active, const Vector<double>& values) {
-  double total = 0, weights = 0;
-  for (Index n = 0; const GroupPrediction& member : group.members) {
-    const double weight = active ? member.activity : 1 - member.activity;
-    total += weight * values[n++];
+template <class... Arguments>
+double mean_rate(const GroupPrediction& group, bool active,
+                 Vector<double> (CohortRates::*rate)(Arguments...), Arguments... arguments) {
+  double total = 0, weights = 0, plain = 0;
+  for (const GroupPrediction& cohort : cohorts_of(group)) {
+    const auto& [gain, devices] = cohort.gain_counts;
+    const Vector<double> values = (CohortRates(cohort, gain).*rate)(arguments...);
+    const double mean = (devices.array() * values.array()).sum() / devices.sum();
+    if (group.members.empty()) return mean;
+    const double weight = active ? cohort.activity : 1 - cohort.activity;
+    total += weight * mean;
     weights += weight;
+    plain += mean;
   }
-  return weights > 0 ? total / weights : values.mean();
+  return weights > 0 ? total / weights : plain / group.devices;
 }
 
 Vector<double> per_device(const Vector<double>& values, Index devices) {
@@ -55,15 +63,19 @@ Vector<double> errors(const GroupPrediction& group, double GroupPrediction::* er
 }  // namespace
 
 double GroupPrediction::missed_detection(Threshold threshold) const {
-  return mean_over(*this, true, rates(*this, &CohortRates::missed_detection, threshold));
+  return mean_rate(*this, true, &CohortRates::missed_detection, threshold);
 }
 
 double GroupPrediction::false_alarm(Threshold threshold) const {
-  return mean_over(*this, false, rates(*this, &CohortRates::false_alarm, threshold));
+  return mean_rate(*this, false, &CohortRates::false_alarm, threshold);
 }
 
 double GroupPrediction::missed_detection_at(double false_alarm) const {
-  return mean_over(*this, true, rates(*this, &CohortRates::missed_detection_at, false_alarm));
+  return mean_rate(*this, true, &CohortRates::missed_detection_at, false_alarm);
+}
+
+double GroupPrediction::wrong_choice() const {
+  return choices == 1 ? 0 : mean_rate(*this, true, &CohortRates::wrong_choice);
 }
 
 double GroupPrediction::least_error_threshold() const {
@@ -74,7 +86,7 @@ double GroupPrediction::threshold_for(double target) const {
   // It lies between the thresholds at which each effective gain by itself meets the target.
   double low = std::numeric_limits<double>::infinity(), high = -low, least = low;
   for (const GroupPrediction& cohort : cohorts_of(*this)) {
-    const Vector<double> own = CohortRates(cohort, cohort.gain).own_thresholds(target);
+    const Vector<double> own = CohortRates(cohort, cohort.gain_counts.gain).own_thresholds(target);
     low = std::min(low, own.minCoeff());
     high = std::max(high, own.maxCoeff());
     least = std::min(least, own.cwiseAbs().minCoeff());
@@ -119,11 +131,15 @@ Vector<double> GroupPrediction::false_alarm_per_device(Threshold threshold) cons
   return per_device(rates(*this, &CohortRates::false_alarm, threshold), devices);
 }
 
+Vector<double> GroupPrediction::wrong_choice_per_device() const {
+  return per_device(rates(*this, &CohortRates::wrong_choice), devices);
+}
+
 Vector<double> GroupPrediction::threshold_per_device(double false_alarm) const {
   const auto thresholds = [&](const GroupPrediction& cohort) {
     GroupPrediction one = cohort.device(0);
     return GainSweep(cohort.gain, tolerance_of(cohort))([&](double own) {
-      one.gain[0] = own;
+      one.gain_counts.gain[0] = own;
       return one.threshold_for(false_alarm);
     });
   };

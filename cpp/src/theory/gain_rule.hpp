@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "grantfree/types.hpp"
+#include "grantfree/prediction.hpp"
 
 namespace grantfree {
 
@@ -12,24 +12,29 @@ struct GainRule {
     double gain, devices;
   };
 
-  /// `gain` has one value for all devices, or one each. Zero gains are left out.
-  GainRule(Index devices, double activity, const Vector<double>& gain);
+  /// Zero gains are left out.
+  GainRule(const GainCounts& counts, double activity, Signature signature);
+  /// One device.
+  GainRule(double gain, double activity, Signature signature);
 
-  /// The many-antenna limit: only the active devices are left, and they are known.
+  /// The many-antenna limit: only the active devices are left, and they and their choices are
+  /// known.
   void reveal_activity();
 
-  /// The sum of activity * gain.
+  /// The sum of activity * gain, over all paths.
   double energy() const;
 
   double activity;
+  Signature signature;
   double revealed_information = 0;  ///< Nats.
   std::vector<Node> nodes;
 };
 
 /// The range of log SNR over which a polynomial of degree 15 follows the decoupled channel to 1e-9.
-/// Detection sets in more abruptly when the prior odds are long.
-double smooth_range(double activity);
+/// Detection sets in more abruptly when the prior odds of a choice are long.
+double smooth_range(double activity, Index choices);
 
-double binary_entropy(double probability);
+/// Of whether a device is active and with which choice, in nats.
+double prior_entropy(double activity, Index choices);
 
 }  // namespace grantfree

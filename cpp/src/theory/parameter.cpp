@@ -43,7 +43,7 @@ double largest_snr(const Model& model) {
     if (group.link_gain->size() > 0) power = group.link_gain->row(cohort.first).maxCoeff();
     largest = std::max(largest, cohort.gain(model).maxCoeff() * power / model.noise_variance());
   }
-  return largest;
+  return largest * std::ranges::max(model.paths());
 }
 
 Model vary(const Model& model, Parameter parameter, double value) {

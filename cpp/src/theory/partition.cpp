@@ -6,6 +6,7 @@
 #include "model/leakage.hpp"
 #include "theory/arguments.hpp"
 #include "theory/block.hpp"
+#include "theory/gain_counts.hpp"
 
 namespace grantfree {
 namespace {
@@ -100,8 +101,9 @@ class Partition {
 
   BlockGroup block_group(Index g, const Dense& basis) const {
     const Cohort& cohort = cohorts_[g];
-    BlockGroup result{cohort, GainRule(cohort.devices, cohort.activity, cohort.gain(model_)),
-                      basis};
+    GainCounts counts = count_gains(cohort.devices, cohort.gain(model_));
+    GainRule gains(counts, cohort.activity, model_.signature());
+    BlockGroup result{cohort, std::move(counts), std::move(gains), basis};
     if (options_.many_antennas) result.gains.reveal_activity();
     return result;
   }

@@ -34,7 +34,8 @@ void require_one_point(const Model& model) {
 std::string caveat_of(const Model& model, const Blocks& blocks) {
   // Some other pilot has a squared correlation above x with probability N (1 - x)^(T - 1).
   constexpr double confusing_correlation = 0.25;
-  if (model.devices() * std::pow(1 - confusing_correlation, model.pilot_length() - 1) > 1) {
+  const Index pilots = model.devices() * model.choices();
+  if (pilots * std::pow(1 - confusing_correlation, model.pilot_length() - 1) > 1) {
     return "Pilots this short resemble each other, and a receiver confuses them in pairs. With "
            "many antennas, its error rates can be several times these.";
   }

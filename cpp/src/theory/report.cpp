@@ -4,6 +4,8 @@
 
 #include "theory/arguments.hpp"
 #include "theory/crowd.hpp"
+#include "theory/gain_counts.hpp"
+#include "theory/paths.hpp"
 #include "theory/scatter.hpp"
 
 namespace grantfree {
@@ -34,18 +36,21 @@ void add_covariance(const GroupPrediction& group, const ArrayXd& variances,
   total += 0.5 * (part.matrix() + part.matrix().adjoint());
 }
 
-/// The error in each mode of a channel whose device is known to be active, summed over the devices.
+/// The error in each mode if activity and choice are known, summed over the devices and paths.
 ArrayXd channel_errors(const GainRule& gains, const Load& load) {
   ArrayXd errors = ArrayXd::Zero(load.snr.size());
   for (const auto [gain, devices] : gains.nodes) {
-    errors += devices * gain / (1 + gain * load.snr.array());
+    for (const double share : gains.signature.paths) {
+      errors += devices * gain * share / (1 + gain * share * load.snr.array());
+    }
   }
   return errors;
 }
 
 /// The energy of the channels of a cohort, summed over its devices.
 double channel_energy(const GroupPrediction& cohort) {
-  return cohort.devices * cohort.gain.mean() * cohort.mean_load.energy.sum();
+  const auto& [gain, devices] = cohort.gain_counts;
+  return gain.dot(devices) * total_share(cohort.paths) * cohort.mean_load.energy.sum();
 }
 
 /// Sets the errors of a group from its loads. Scatter does not add to them: a load counts the
@@ -63,7 +68,7 @@ void score(GroupPrediction& group, const GainRule& gains) {
   // The many-antenna limit has dropped the silent devices.
   const double share = (group.activity > 0 ? gains.activity / group.activity : 1) / group.devices;
   group.nmse = ratio(signal_trace, gains.energy() * mean.energy.sum());
-  group.channel_nmse = ratio(share * channel_trace, group.gain.mean() * mean.energy.sum());
+  group.channel_nmse = ratio(share * channel_trace, channel_energy(group) / group.devices);
   // The modes of overlapping groups turn a little with the load, so only the trace is exact.
   group.mode_channel_error =
       share * channel * ratio(channel_trace, mean.energy.dot(channel.matrix()));
@@ -78,6 +83,9 @@ GroupPrediction describe(const Model& model, const BlockGroup& solved, const Mod
   group.activity = cohort.activity;
   group.assumed_activity = model.groups()[cohort.group].activity_of(cohort.first);
   group.gain = cohort.gain(model);
+  group.gain_counts = solved.counts;
+  group.choices = model.choices();
+  group.paths = model.paths();
   group.mean_load = load_of(solved, modes);
   group.multiplicity = modes.multiplicity;
   group.basis = basis_of(solved, modes).matrix().adjoint();
@@ -98,6 +106,8 @@ void summarise(const Group& source, GroupPrediction& group) {
   group.devices = source.devices;
   group.assumed_activity = source.activity;
   group.gain = source.gain;
+  group.choices = group.members[0].choices;
+  group.paths = group.members[0].paths;
   for (const GroupPrediction& member : group.members) {
     group.activity += member.activity / group.devices;
   }
@@ -195,12 +205,15 @@ GroupPrediction GroupPrediction::device(Index device) const {
   one.activity = activity;
   one.assumed_activity = assumed_activity;
   one.gain = gain.segment(gain.size() == 1 ? 0 : device, 1);
+  one.gain_counts = count_gains(1, one.gain);
+  one.choices = choices;
+  one.paths = paths;
   one.mean_load = mean_load;
   one.loads = loads;
   one.snr_law = snr_law;
   one.multiplicity = multiplicity;
   one.basis = basis;
-  const GainRule gains(1, activity, one.gain);
+  const GainRule gains(one.gain_counts, activity, {.choices = choices, .paths = paths});
   const auto solve = [&](Load& load) {
     load.error = Response(gains, load.snr, multiplicity).error;
   };

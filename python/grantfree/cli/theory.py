@@ -53,6 +53,7 @@ def add_parsers(subparsers: Any) -> None:
     inverse.add_argument("--missed-detection", type=float, metavar="RATE")
     inverse.add_argument("--false-alarm", type=float, metavar="RATE")
     inverse.add_argument("--channel-error", type=float, metavar="NMSE", help="linear, not dB")
+    inverse.add_argument("--wrong-choice", type=float, metavar="RATE")
     inverse.set_defaults(run=_dimension)
 
 
@@ -90,6 +91,7 @@ def _dimension(arguments: argparse.Namespace) -> int:
         missed_detection=arguments.missed_detection,
         false_alarm=arguments.false_alarm,
         channel_error=arguments.channel_error,
+        wrong_choice=arguments.wrong_choice,
         symbol_power=scenario.link is not None and scenario.link.symbol_power_dbm is not None,
     )
     document, parts = {}, []
@@ -197,6 +199,7 @@ def _record(prediction: Prediction, thresholds: Iterable[float | None]) -> dict[
                 "channel_nmse": group.channel_nmse,
                 "missed_detection": group.missed_detection(threshold),
                 "false_alarm": group.false_alarm(threshold),
+                "wrong_choice": group.wrong_choice(),
                 "threshold": _finite(
                     group.least_error_threshold if threshold is None else threshold
                 ),

@@ -59,6 +59,7 @@ def dimension(
     missed_detection: float | None = None,
     false_alarm: float | None = None,
     channel_error: float | None = None,
+    wrong_choice: float | None = None,
     symbol_power: bool = False,
     confirm: bool = True,
     estimator: str = "amp",
@@ -72,7 +73,8 @@ def dimension(
 
     The targets bound every group's average. With both error rates, each group takes the threshold
     that meets `false_alarm`; with one, the threshold of least error. `channel_error` bounds
-    `channel_nmse`. With `symbol_power`, the gains grow in proportion to the pilot length.
+    `channel_nmse`, and `wrong_choice` the rate of that name.
+    With `symbol_power`, the gains grow in proportion to the pilot length.
     Where the prediction has a caveat and the cell is small, `confirm` checks the answer by a
     simulation of up to a minute, and asks for more resources until that meets the targets too.
     Parameters mean what they do in `phase_diagram`, and the other options are those of `predict`.
@@ -84,6 +86,7 @@ def dimension(
             _target("missed_detection", missed_detection),
             _target("false_alarm", false_alarm),
             _target("channel_error", channel_error),
+            _target("wrong_choice", wrong_choice),
             options(estimator, per_group, subspace_energy, many_antennas, large_system, active),
             bool(symbol_power),
             bool(confirm),

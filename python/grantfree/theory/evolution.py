@@ -39,7 +39,10 @@ def predict(
 
 
 def covers(model: Model, per_group: bool = False) -> bool:
-    """Whether `predict` takes the model, or would refuse it for its size or its kind."""
+    """Whether `predict` takes the model, or would refuse it for its size or its kind.
+
+    Every function of the theory refuses choices that are points of a grid.
+    """
     return theory.covers(native(model), bool(per_group))
 
 
@@ -125,11 +128,18 @@ class DecoupledChannel(NamedTuple):
     information: float
     """Between the signal and its observation, in nats."""
     mmse: Reals
-    """Of each mode."""
+    """Of each mode, summed over the choices."""
 
 
-def decoupled_channel(snr: ArrayLike, activity: float) -> DecoupledChannel:
-    """One device in unit white noise: when active, its modes have the variances `snr`."""
+def decoupled_channel(snr: ArrayLike, activity: float, choices: int = 1) -> DecoupledChannel:
+    """One device in unit white noise: when active, its modes have the variances `snr`.
+
+    With several `choices`, each has such modes of its own, and an active device uses one of them.
+    """
     return DecoupledChannel(
-        **theory.decoupled_channel(vector("snr", snr), _arguments.real("activity", activity))
+        **theory.decoupled_channel(
+            vector("snr", snr),
+            _arguments.real("activity", activity),
+            _arguments.count("choices", choices),
+        )
     )

@@ -37,7 +37,7 @@ class GroupPrediction:
 
     @property
     def nmse(self) -> float:
-        """The error of the posterior mean over the energy of the signal."""
+        """The error of the posterior mean, on all of a device's columns, over their energy."""
         return self._native.nmse
 
     @property
@@ -60,17 +60,24 @@ class GroupPrediction:
 
     @cached_property
     def channel_error(self) -> NDArray[np.complex128]:
-        """The error covariance of an active device's channel estimate, (M, M)."""
+        """The error covariance of an active device's channel estimate, (M, M).
+
+        It takes the device's choice as known, and is the sum over its paths.
+        """
         return self._native.channel_error()
 
     @property
     def mode_snr(self) -> Reals:
-        """The eigenvalues of the covariance against the equivalent noise at the mean gain."""
+        """The eigenvalues of the covariance against the equivalent noise at the mean gain.
+
+        Each path has all of them, times its share.
+        """
         if not self._native.multiplicity.size:
             raise ValueError(
                 "each device of this group has its own modes; ask `device(n).mode_snr`"
             )
         modes = np.repeat(self._native.mean_load.snr, self._native.multiplicity.astype(int))
+        modes = np.outer(self._native.paths, modes)
         return np.sort(modes[modes > 0])[::-1] * float(self._native.gain.mean())
 
     @property
@@ -86,6 +93,10 @@ class GroupPrediction:
     def false_alarm(self, threshold: ArrayLike | None = None, per_device: bool = False) -> Any:
         rate = self._native.false_alarm_per_device if per_device else self._native.false_alarm
         return _each(rate, "threshold", threshold)
+
+    def wrong_choice(self, per_device: bool = False) -> Any:
+        """That the best choice of an active device, detected or not, is not the one it sent."""
+        return self._native.wrong_choice_per_device() if per_device else self._native.wrong_choice()
 
     def threshold_for(self, false_alarm: ArrayLike, per_device: bool = False) -> Any:
         """The one threshold that gives the group this false-alarm rate, or each device's own."""
@@ -205,6 +216,10 @@ class Prediction:
                 self.model.names, self.groups, thresholds, strict=False
             )
         ]
+        if self.model.choices > 1:
+            header.append("wrong choice")
+            for row, group in zip(rows, self.groups, strict=False):
+                row.append(f"{group.wrong_choice():.3g}")
         rest = len(self.groups) - len(rows)
         notes = [f"and {rest} more groups" if rest else "", self.caveat]
         return Table(title, header, rows, [note for note in notes if note])
