@@ -2,6 +2,7 @@
 
 python bench/forecast.py errors FIRST_SEED COUNT [PLOT.png]
 python bench/forecast.py networks FIRST_SEED COUNT [PLOT.png]
+python bench/forecast.py signatures FIRST_SEED COUNT [PLOT.png]
 python bench/forecast.py designs FIRST_SEED COUNT [PARAMETER ...]
 """
 
@@ -22,19 +23,27 @@ FEWEST_BAD_SLOTS = 30  # With fewer, it says little about a rate.
 SLOTS_PER_PILOTS = 25
 
 
+def gaussian_pilots(model, seed):
+    if model.columns == 1:
+        return gf.pilots.gaussian(model.pilot_length, model.devices, seed=seed)
+    pilots = gf.pilots.gaussian(model.pilot_length, model.devices * model.columns, seed=seed)
+    return pilots.reshape(model.pilot_length, model.devices, model.columns)
+
+
 def simulate(model, seed, seconds=SECONDS, **options):
-    """Per slot and group: misses, active, false alarms, silent, squared error and energy."""
+    """By slot and group: misses, active, false alarms, silent, error, energy and wrong choices."""
     rng, end = np.random.default_rng(seed), time.process_time() + seconds
     rows, bad = [], 0
     while bad < BAD_SLOTS and time.process_time() < end:
         if len(rows) % SLOTS_PER_PILOTS == 0:
-            pilots = gf.pilots.gaussian(model.pilot_length, model.devices, seed=seed + len(rows))
+            pilots = gaussian_pilots(model, seed + len(rows))
             receiver = gf.Receiver(model, pilots, **options)
         slot = gf.draw(model, pilots, seed=int(rng.integers(2**62)))
         found = receiver(slot.received)
         sent, heard = slot.active, found.active
         error, energy = (abs(x) ** 2 for x in (found.posterior_mean - slot.signal, slot.signal))
-        columns = [sent & ~heard, sent, heard & ~sent, ~sent, error, energy]
+        mistaken = sent & (found.choice != slot.choice)
+        columns = [sent & ~heard, sent, heard & ~sent, ~sent, error, energy, mistaken]
         rows.append([[column[part].sum() for part in model.slices] for column in columns])
         bad += np.any(sent != heard if "false_alarm" not in options else columns[0])
     return np.moveaxis(np.array(rows, float), 1, 0)
@@ -66,19 +75,55 @@ def random_network(rng):
             return model
 
 
+def random_signature(rng):
+    """A cell or a network with paths, choices or both, and the same bounds on missed detection."""
+    while True:
+        flat = random_network(rng) if rng.random() < 0.2 else random_model(rng)
+        choices = int(rng.choice([1, 1, 2, 4, 16]))
+        count = int(rng.choice([1, 1, 2, 4] if choices > 1 else [2, 3, 6]))
+        paths = rng.uniform(0.1, 0.9) ** np.arange(count)
+        length = round(flat.pilot_length * count ** rng.uniform(0.5, 1) * choices**0.1)
+        model = flat.replace(choices=choices, paths=paths / paths.sum(), pilot_length=length)
+        # Larger ones give too few slots in the time that a simulation has.
+        if model.devices * model.columns * length * model.antennas > 1e7:
+            continue
+        missed = np.mean(
+            [g.missed_detection() for g in gf.predict(model, large_system=True).groups]
+        )
+        if 1e-5 < missed < 0.2:
+            return model
+
+
+def measured_mean(counts):
+    per_slot = counts.sum(1)
+    return per_slot.mean() if np.count_nonzero(per_slot) >= FEWEST_BAD_SLOTS else np.nan
+
+
+def agreement(ratio):
+    ratio = ratio[~np.isnan(ratio)]
+    factor = np.maximum(ratio, 1 / ratio)
+    shares = ", ".join(f"{bound}x {np.mean(factor < bound):.0%}" for bound in (1.25, 1.5, 3))
+    return f"of {len(ratio)}, within {shares}, at worst {factor.max(initial=1):.3g}x"
+
+
 def errors(make_model, seeds, plot=None):
-    rows = []
+    rows, choice_ratios = [], []
     for seed in seeds:
         model = make_model(np.random.default_rng(seed))
-        missed, _, alarms, _, error, energy = simulate(model, seed)
-        wrong = (missed + alarms).sum(1)
-        measured = wrong.mean() if np.count_nonzero(wrong) >= FEWEST_BAD_SLOTS else np.nan
+        missed, _, alarms, _, error, energy, mistaken = simulate(model, seed)
+        measured = measured_mean(missed + alarms)
         cell, limit = gf.predict(model), gf.predict(model, large_system=True)
         gaps = [10 * np.log10(error.sum() / energy.sum() / p.nmse) for p in (cell, limit)]
         rows.append(
             [measured, wrong_per_slot(cell), wrong_per_slot(limit), *gaps, bool(cell.caveat)]
         )
-        print(f"{seed}: {measured / rows[-1][1]:.2f}x the errors, {gaps[0]:+.2f} dB", flush=True)
+        line = f"{seed}: {measured / rows[-1][1]:.2f}x the errors, {gaps[0]:+.2f} dB"
+        if model.choices > 1:
+            pairs = zip(model.groups, cell.groups, strict=True)
+            predicted = sum(g.devices * g.activity * p.wrong_choice() for g, p in pairs)
+            choice_ratios.append(measured_mean(mistaken) / predicted)
+            line += f", {choice_ratios[-1]:.2f}x the wrong choices"
+        print(line, flush=True)
     measured, cell, limit, cell_db, limit_db, unsure = np.transpose(rows)
     unsure, everywhere = unsure > 0, np.ones(len(rows), bool)
     for name, predicted, gap, chosen in [
@@ -87,13 +132,12 @@ def errors(make_model, seeds, plot=None):
         ("  with a caveat", cell, cell_db, unsure),
         ("large system", limit, limit_db, everywhere),
     ]:
-        ratio = (measured / predicted)[chosen & ~np.isnan(measured)]
-        factor = np.maximum(ratio, 1 / ratio)
-        shares = ", ".join(f"{bound}x {np.mean(factor < bound):.0%}" for bound in (1.25, 1.5, 3))
         print(
-            f"{name}: of {len(ratio)}, within {shares}, at worst {factor.max(initial=1):.3g}x;"
+            f"{name}: {agreement((measured / predicted)[chosen])};"
             f" of {chosen.sum()}, NMSE within 1 dB {np.mean(abs(gap[chosen]) < 1):.0%}"
         )
+    if choice_ratios:
+        print(f"wrong choices: {agreement(np.array(choice_ratios))}")
     if plot:
         scatter(measured, cell, limit, unsure).savefig(plot, dpi=110)
 
@@ -180,6 +224,7 @@ if __name__ == "__main__":
     run = {
         "errors": partial(errors, random_model),
         "networks": partial(errors, random_network),
+        "signatures": partial(errors, random_signature),
         "designs": designs,
     }[question]
     run(range(int(first), int(first) + int(count)), *rest)

@@ -1,8 +1,9 @@
 """Times the theory against gx2 and against the same recursion in NumPy.
 
-python bench/theory.py [tails] [predict] [finite] [rest]
+python bench/theory.py [tails] [predict] [finite] [signatures] [choices] [scale] [rest]
 """
 
+import itertools
 import json
 import sys
 import warnings
@@ -13,6 +14,7 @@ import machine
 
 # isort: split
 import numpy as np
+from scipy import optimize, special
 
 import grantfree as gf
 
@@ -160,6 +162,73 @@ def finite():
     print(f"a miss rate of {rate:.1e}: {1e3 * ours:.2f} ms, against {theirs:.1f} s for 100 misses")
 
 
+def signatures():
+    print(f"{'predict ms, and its rates':32}{'16 choices':>18}{'3 paths':>18}{'both':>18}")
+    for name, flat in {
+        "one gain, 50 active": gf.Model(gf.Group(1000, 0.05, 100), 8, 75),
+        "2,000 gains": spread(2000),
+        "five rings, 0 dB": sectors(1, 60),
+    }.items():
+        line = f"{name:32}"
+        for choices, paths in [(16, [1]), (1, [0.7, 0.2, 0.1]), (16, [0.7, 0.2, 0.1])]:
+            length = flat.pilot_length * len(paths)
+            model = flat.replace(choices=choices, paths=paths, pilot_length=length)
+            found, seconds = timed(partial(gf.predict, model))
+            line += f"{1e3 * seconds:10.1f}{1e3 * timed(partial(repr, found))[1]:8.1f}"
+        print(line)
+
+
+def alone(snr, antennas, choices):
+    """A device that meets no interference."""
+    model = gf.Model(gf.Group(1, 0.1, snr), antennas, 10**8, choices=choices)
+    return gf.predict(model, large_system=True).groups[0]
+
+
+def drawn_rates(snr, antennas, choices, threshold):
+    """Missed detection and false alarm, from draws of all choices but one, which is integrated."""
+    capacity, wiener = antennas * np.log1p(snr), snr / (1 + snr)
+    energy = np.random.default_rng(0).gamma(antennas, size=(2_000_000 // choices, choices - 1))
+    ratios = np.exp(wiener * energy - capacity)
+    edge = capacity + np.log((choices * np.exp(threshold) - ratios.sum(1)).clip(1e-300))
+    missed = special.gammainc(antennas, edge.clip(0) / snr)
+    # By symmetry, the one that is left out may be taken as the largest.
+    alarm = choices * special.gammaincc(antennas, np.maximum(edge / wiener, energy.max(1)))
+    return missed.mean(), alarm.mean()
+
+
+def choices():
+    """The error of taking a device's ratio as a function of its best choice."""
+    for missed in (0.01, 0.1, 0.5, 0.8):
+        errors = []
+        for antennas, count, alarm in itertools.product(
+            [1, 8, 64], [2, 16, 256], [0.1, 1e-2, 1e-4]
+        ):
+
+            def excess(x, shape=(antennas, count), alarm=alarm, missed=missed):
+                return alone(np.exp(x), *shape).missed_detection_at(alarm) - missed
+
+            snr = np.exp(optimize.brentq(excess, -8, 12, xtol=1e-3))
+            group = alone(snr, antennas, count)
+            threshold = group.threshold_for(alarm)
+            truth = drawn_rates(snr, antennas, count, threshold)
+            errors.append(np.divide((group.missed_detection(threshold), alarm), truth) - 1)
+        worst = np.abs(errors).max(0)
+        print(f"missing {missed}: misses within {worst[0]:.1%}, false alarms within {worst[1]:.1%}")
+
+
+def scale():
+    targets = {"missed_detection": 1e-3, "false_alarm": 1e-6}
+    for devices in (2**20, 10**7):
+        gains = 10 ** np.random.default_rng(0).uniform(1, 3, devices)
+        model = gf.Model(gf.Group(devices, 600 / devices, gains), 16, 1000)
+        forward = timed(partial(gf.predict, model))[1]
+        inverse = np.median(
+            machine.times(partial(gf.dimension, model, "pilot_length", **targets), 1)
+        )
+        megabytes = machine.peak_megabytes()
+        print(f"{devices}: predict {forward:.3f} s, dimension {inverse:.2f} s, {megabytes:.0f} MB")
+
+
 def rest():
     isotropic, correlated = cell(1130), sectors(1, 60)
     lengths, powers = np.linspace(900, 1400, 200), np.linspace(-10, 20, 200)
@@ -194,6 +263,8 @@ def rest():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (tails, predict, finite, rest)}
+    parts = {
+        part.__name__: part for part in (tails, predict, finite, signatures, choices, scale, rest)
+    }
     for name in sys.argv[1:] or parts:
         parts[name]()
