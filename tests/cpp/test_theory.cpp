@@ -67,6 +67,20 @@ void test_correlated_in_two_threads() {
   CHECK(predict(model, options).nmse > prediction.nmse);
 }
 
+void test_choices_and_paths() {
+  // Two equal paths are twice the antennas with half the symbols.
+  const Model paths({Group(1000, 0.05, 40.0)}, 4, 200, 1.0, 1, Signature{8, {0.5, 0.5}});
+  const Model flat({Group(1000, 0.05, 20.0)}, 8, 100, 1.0, 1, Signature{8});
+  PredictionOptions limit;
+  limit.large_system = true;
+  const Prediction one = predict(paths, limit), other = predict(flat, limit);
+  CHECK(close(one.nmse, other.nmse));
+  CHECK(one.groups[0].wrong_choice() > 0);
+  CHECK(close(one.groups[0].wrong_choice(), other.groups[0].wrong_choice()));
+  CHECK(vary(paths, Parameter::antennas, 2).columns() == 16);
+  CHECK(!covers(Model({Group(10, 0.1)}, 1, 5, 1.0, 1, Signature{8, {1.0}, true})));
+}
+
 void test_misuse_throws() {
   bool thrown = false;
   try {
@@ -100,6 +114,7 @@ int main() {
   test_chi_square();
   test_isotropic();
   test_correlated_in_two_threads();
+  test_choices_and_paths();
   test_misuse_throws();
   test_a_monitor_sees_progress_and_cancels();
 }

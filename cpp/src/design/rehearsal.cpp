@@ -1,6 +1,7 @@
 #include "design/rehearsal.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "design/slots.hpp"
 #include "grantfree/monitor.hpp"
@@ -68,15 +69,18 @@ class Rate {
 double room_to_rehearse(const Model& model) { return affordable_slots(model) / fewest_slots; }
 
 Rehearsal rehearse(const Model& model, const std::vector<Index>& active,
-                   const ReceiverOptions& options, double missed_detection, double false_alarm) {
+                   const ReceiverOptions& options, double missed_detection, double false_alarm,
+                   double wrong_choice) {
   const Index groups = std::ssize(model.groups());
-  Rate misses(groups, missed_detection), alarms(groups, false_alarm);
+  std::array rates{Rate(groups, missed_detection), Rate(groups, false_alarm),
+                   Rate(groups, wrong_choice)};
+  auto& [misses, alarms, mistakes] = rates;
   Slots slots(model, active);
   Detection found;
   const double most = std::min(most_slots, affordable_slots(model));
   for (Index done = 0; done < most; done += slots_per_pilots) {
-    if (misses.clearly_missed() || alarms.clearly_missed()) break;
-    if (done >= fewest_slots && misses.clear() && alarms.clear()) break;
+    if (std::ranges::any_of(rates, &Rate::clearly_missed)) break;
+    if (done >= fewest_slots && std::ranges::all_of(rates, &Rate::clear)) break;
     slots.draw_pilots();
     Receiver receiver(model, slots.pilots, options);
     for (Index slot = 0; slot < slots_per_pilots; ++slot) {
@@ -89,10 +93,12 @@ Rehearsal rehearse(const Model& model, const std::vector<Index>& active,
         const auto heard = found.active.segment(first, devices).array();
         misses.add(g, slots.weight, (sent && !heard).count(), sent.count());
         alarms.add(g, slots.weight, (heard && !sent).count(), devices - sent.count());
+        const auto wrong = (found.choice - slots.choice).segment(first, devices).array() != 0;
+        mistakes.add(g, slots.weight, (sent && wrong).count(), sent.count());
       }
     }
   }
-  return {misses.at_least(), alarms.at_least()};
+  return {misses.at_least(), alarms.at_least(), mistakes.at_least()};
 }
 
 }  // namespace grantfree

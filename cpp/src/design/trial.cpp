@@ -39,13 +39,16 @@ void Trial::rehearse(const Targets& targets, const PredictionOptions& options) {
   const double missed = targets.missed_detection.value_or(1);
   const double alarm =
       targets.false_alarm ? *targets.false_alarm * (missed < 1 ? aiming_error : 1) : 1;
+  const double wrong = targets.wrong_choice.value_or(1);
   const auto run = [&](ReceiverOptions receiver) {
     receiver.per_group = options.per_group;
-    const Rehearsal rates = grantfree::rehearse(model, options.active, receiver, missed, alarm);
+    const Rehearsal rates =
+        grantfree::rehearse(model, options.active, receiver, missed, alarm, wrong);
     for (Index g = 0; g < thresholds.size(); ++g) {
       if (targets.missed_detection) {
         compare({g, "missed_detection", rates.missed_detection[g], missed, true});
       }
+      if (targets.wrong_choice) compare({g, "wrong_choice", rates.wrong_choice[g], wrong, true});
       if (rates.false_alarm[g] > alarm) {
         compare({g, "false_alarm", rates.false_alarm[g], targets.false_alarm.value_or(1), true});
       }

@@ -12,10 +12,13 @@ template <class Function>
 double log_peak_integral(const Function& function, double start, double width, double tolerance) {
   const double depth = std::log(tolerance / 100);
   // The trapezoid rule on the points x + k step, as far as they matter on each side of the peak.
+  // It moves `start` to the highest of them.
   const auto trapezoid = [&](double x, double step) {
     double peak = function(x), sum = 1;  // The sum is in units of exp(peak).
     for (const double stride : {step, -step}) {
-      for (double at = x + stride, value; (value = function(at)) > peak + depth; at += stride) {
+      for (int k = 1;; ++k) {
+        const double at = x + k * stride, value = function(at);
+        if (!(value > peak + depth)) break;
         if (value > peak) sum *= std::exp(std::exchange(peak, value) - value), start = at;
         sum += std::exp(value - peak);
       }

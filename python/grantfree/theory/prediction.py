@@ -77,8 +77,8 @@ class GroupPrediction:
                 "each device of this group has its own modes; ask `device(n).mode_snr`"
             )
         modes = np.repeat(self._native.mean_load.snr, self._native.multiplicity.astype(int))
-        modes = np.outer(self._native.paths, modes)
-        return np.sort(modes[modes > 0])[::-1] * float(self._native.gain.mean())
+        snr = np.outer(self._native.paths, modes)
+        return np.sort(snr[snr > 0])[::-1] * float(self._native.gain.mean())
 
     @property
     def least_error_threshold(self) -> float:
