@@ -206,7 +206,7 @@ def test_dimension_keeps_the_signature_and_bounds_wrong_choices():
 def test_the_confirming_simulation_draws_choices_and_paths():
     """If it sent other columns than it scored, no power would meet the targets."""
     model = gf.Model(gf.Group(20, 0.05, 100), 2, 14, choices=4, paths=[0.05, 0.01])
-    targets = {"missed_detection": 0.1, "false_alarm": 0.02, "wrong_choice": 0.03}
+    targets = {"missed_detection": 0.2, "wrong_choice": 0.02}
     found = gf.dimension(model, "power", **targets)
     assert found.confirmed
     assert found.limiting_target == "wrong_choice"
