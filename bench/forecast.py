@@ -4,6 +4,7 @@ python bench/forecast.py errors FIRST_SEED COUNT [PLOT.png]
 python bench/forecast.py networks FIRST_SEED COUNT [PLOT.png]
 python bench/forecast.py signatures FIRST_SEED COUNT [PLOT.png]
 python bench/forecast.py designs FIRST_SEED COUNT [PARAMETER ...]
+python bench/forecast.py signature-designs FIRST_SEED COUNT [PARAMETER ...]
 """
 
 import sys
@@ -75,17 +76,22 @@ def random_network(rng):
             return model
 
 
+def with_signature(flat, rng):
+    """Paths, choices or both, and longer pilots to carry them."""
+    choices = int(rng.choice([1, 1, 2, 4, 16]))
+    count = int(rng.choice([1, 1, 2, 4] if choices > 1 else [2, 3, 6]))
+    paths = rng.uniform(0.1, 0.9) ** np.arange(count)
+    length = round(flat.pilot_length * count ** rng.uniform(0.5, 1) * choices**0.1)
+    return flat.replace(choices=choices, paths=paths / paths.sum(), pilot_length=length)
+
+
 def random_signature(rng):
     """A cell or a network with paths, choices or both, and the same bounds on missed detection."""
     while True:
         flat = random_network(rng) if rng.random() < 0.2 else random_model(rng)
-        choices = int(rng.choice([1, 1, 2, 4, 16]))
-        count = int(rng.choice([1, 1, 2, 4] if choices > 1 else [2, 3, 6]))
-        paths = rng.uniform(0.1, 0.9) ** np.arange(count)
-        length = round(flat.pilot_length * count ** rng.uniform(0.5, 1) * choices**0.1)
-        model = flat.replace(choices=choices, paths=paths / paths.sum(), pilot_length=length)
+        model = with_signature(flat, rng)
         # Larger ones give too few slots in the time that a simulation has.
-        if model.devices * model.columns * length * model.antennas > 1e7:
+        if model.devices * model.columns * model.pilot_length * model.antennas > 1e7:
             continue
         missed = np.mean(
             [g.missed_detection() for g in gf.predict(model, large_system=True).groups]
@@ -173,6 +179,11 @@ def random_case(rng):
     return model, rng.choice([3e-2, 1e-2, 3e-3]), rng.choice([1e-2, 1e-3])
 
 
+def random_signature_case(rng):
+    flat, *targets = random_case(rng)
+    return with_signature(flat, rng), *targets
+
+
 def excess(model, seed, missed_target, alarm_target, **options):
     """The worst rate of any group over its target, and the standard error of that ratio."""
     missed, active, alarms, silent, *_ = simulate(model, seed, SECONDS / 2, **options)
@@ -182,11 +193,11 @@ def excess(model, seed, missed_target, alarm_target, **options):
     return ratios.max(), (counts.std(0) * np.sqrt(len(counts)) / allowed)[ratios.argmax()]
 
 
-def designs(seeds, *parameters):
+def designs(make_case, seeds, *parameters):
     """Each design with its thresholds, with `false_alarm`, and with a sixth less to spend."""
     for parameter in parameters or ("pilot_length", "power", "antennas", "activity"):
         for seed in seeds:
-            model, missed, alarm = random_case(np.random.default_rng(seed))
+            model, missed, alarm = make_case(np.random.default_rng(seed))
             start = time.process_time()
             found = gf.dimension(model, parameter, missed_detection=missed, false_alarm=alarm)
             line = (
@@ -225,6 +236,7 @@ if __name__ == "__main__":
         "errors": partial(errors, random_model),
         "networks": partial(errors, random_network),
         "signatures": partial(errors, random_signature),
-        "designs": designs,
+        "designs": partial(designs, random_case),
+        "signature-designs": partial(designs, random_signature_case),
     }[question]
     run(range(int(first), int(first) + int(count)), *rest)
