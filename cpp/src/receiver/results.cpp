@@ -62,12 +62,15 @@ void ResultWriter::write_channels(const Posterior& posterior, const ActivityPrio
     const double scale = unit * weights_[i];
     if (scale == 0 || !posterior.has_channels()) {
       all.middleRows(i, paths).setZero();
-    } else if (pilots_.paths()) {
+    } else if (pilots_.paths() && pilots_.paths()->rows) {
       for (Index p = 0; p < paths; ++p) map_.embed(posterior, first + i + p, scale, &paths_(p, 0));
       all.middleRows(i, paths) =
           pilots_.mixing(first + i).lazyProduct(paths_).template cast<std::complex<Real>>();
     } else {
-      map_.embed(posterior, first + i, scale, &all(i, 0));
+      for (Index p = 0; p < paths; ++p) {
+        const double root = pilots_.paths() ? pilots_.mixing(0)(p, p).real() : 1;
+        map_.embed(posterior, first + i + p, root * scale, &all(i + p, 0));
+      }
     }
   }
 }

@@ -79,7 +79,7 @@ std::vector<Subspace> split_by_group(const Prior& joint, Index pilot_length) {
 
 Prior compressed(Prior prior, Index pilot_length) {
   if (prior.channels.isotropic() &&
-      prior.antennas() >= K("COMPRESS", tuning::compression::least_ratio) * pilot_length &&
+      prior.antennas() >= tuning::compression::least_ratio * pilot_length &&
       prior.dynamic_range(pilot_length) < tuning::compression::widest_range) {
     prior.channels.coordinates = pilot_length;
   }

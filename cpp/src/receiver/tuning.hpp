@@ -1,12 +1,6 @@
 #pragma once
 
 #include <array>
-#include <cstdlib>
-#define K(name, value)                                                         \
-  ([] {                                                                        \
-    static const double v = getenv(name) ? atof(getenv(name)) : double(value); \
-    return v;                                                                  \
-  }())
 
 #include "grantfree/types.hpp"
 
@@ -153,6 +147,8 @@ inline constexpr double grid_kinship = 0.3;
 /// A true offset is anywhere in its cell, so in the mean it puts 1/24 of its power on each of the
 /// neighbours. This is minus the log of that.
 inline constexpr double blur = 3;
+/// By then EP has nearly always found the strong senders, which are those that tell.
+inline constexpr int trial_sweeps = 12;
 /// Choices that are more alike than this are the same.
 inline constexpr double most_kinship = 1 - 1e-6;
 /// Nats by which the slot must favour offsets between the points of a grid. Otherwise the model
@@ -164,8 +160,8 @@ inline constexpr double interpolated_snr = 100;
 /// A choice this many nats behind the best changes no probability.
 inline constexpr double negligible_odds = -40;
 /// A sender's columns get one cavity if their sites are likely to take this share of the precision
-/// from each other. Less changed no error rate.
-inline constexpr double least_coupling = 0.03;
+/// from each other. Less changed no error rate. A lower bar holds on a grid and for short pilots.
+inline constexpr double least_coupling = 0.03, least_close_coupling = 0.002;
 /// With pilots this short, a joint cavity costs little, and unrelated columns overlap much.
 inline constexpr Index short_pilots = 32;
 /// Senders on a grid get an exact second look if their paths fill at most this share of the

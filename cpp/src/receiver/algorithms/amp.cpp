@@ -349,7 +349,7 @@ class Amp final : public Inference {
           context_.pilots.accumulate(
               context_.variant, tile.kept_devices(),
               {.signals = signals,
-               .coarsest = float(K("COARSE", tuning::rounding::coarsest) * std::sqrt(noise)),
+               .coarsest = float(tuning::rounding::coarsest * std::sqrt(noise)),
                .scratch = tile.rounded,
                .block = block})) {
         return;

@@ -33,23 +33,27 @@ Ep<Real>::Ep(const Context& context, const Prior& prior, LayeredModel<Real>& mod
 template <class Real>
 void Ep<Real>::run(const Task& task, Posterior& result) {
   if (sharp_.size() == 0) return iterate(task, false, result);
-  iterate(task, true, result);
-  const Outcome first = result.outcome;
-  result.outcome.off_grid = result.has_channels() && off_grid(task, result);
-  if (result.outcome.off_grid) return;
-  if (const auto limit = task.budget.limit_after(first.iterations, 0)) {
-    result.outcome.status = std::max(first.status, *limit);
+
+  // A few blurred sweeps show whether the senders are on their grid. The rest go by that.
+  Task next = task;
+  next.budget.iterations = std::min(*task.budget.iterations, tuning::signature::trial_sweeps);
+  iterate(next, true, result);
+  const Outcome trial = result.outcome;
+  const bool blurred = result.outcome.off_grid = result.has_channels() && off_grid(task, result);
+  if (blurred && trial.settled()) return;
+  if (const auto limit = task.budget.limit_after(trial.iterations, 0)) {
+    result.outcome.status = std::max(trial.status, *limit);
     return;
   }
-  Task sharp = task;
-  if (first.settled()) {
-    sharp.start = &result;
-    sharp.plausibility = &result.probability;
+  if (blurred || trial.settled()) {
+    next.start = &result;
+    next.plausibility = &result.probability;
   }
-  *sharp.budget.iterations -= first.iterations;
-  iterate(sharp, false, result);
-  result.outcome.iterations += first.iterations;
-  result.outcome.work += first.work;
+  next.budget.iterations = *task.budget.iterations - trial.iterations;
+  iterate(next, blurred, result);
+  result.outcome.off_grid = blurred;
+  result.outcome.iterations += trial.iterations;
+  result.outcome.work += trial.work;
 }
 
 template <class Real>
@@ -129,8 +133,11 @@ std::optional<double> Ep<Real>::sweep(const Task& task, Eigen::VectorXd& llr) {
                            ? network_blocks
                            : usual_blocks;
   const double dimensions = length * prior.channels.dimensions();
-  const double least_distance =
-      options.screening ? least_move * dimensions / prior.devices() / layers : 0;
+  const double strictness =
+      std::min(options.tolerance.value_or(usual_tolerance) / usual_tolerance, 1.0);
+  const double least_distance = options.screening ? least_move * strictness * strictness *
+                                                        dimensions / prior.devices() / layers
+                                                  : 0;
   distances_.setZero();
   for (Index b = 0; b < blocks; ++b) {
     if (b > 0 && task.budget.late()) return {};
@@ -180,7 +187,8 @@ double Ep<Real>::match_moments(const ChannelPrior& prior, const Link& link, doub
   const Moments<double> per_antenna{.energy = active_mean.square().sum() / width,
                                     .variance = active.value(link)};
   double v = std::min(per_antenna.variance, per_antenna.spread(p));
-  double u = std::max(1 - v * m, 1 / (1 + prior.gain[n] * link.share * m));
+  const double gain = prior.gain[n] * link.share;
+  double u = std::max(1 - v * m, 1 / (1 + gain * m));
   if (others_) model_.sites.add_excess(link, weight * (per_antenna.spread(p) - v));
   if (weight < 1) {
     // A choice gets its share of the site that it would have as the only one. Choices that are
@@ -191,9 +199,13 @@ double Ep<Real>::match_moments(const ChannelPrior& prior, const Link& link, doub
     p *= weight * scale;
   }
   const double old_u = 1 / (1 + sites.value(link) * m), old_v = sites.value(link) * old_u;
-  const double distance =
+  double distance =
       m * (Real(p) * active_mean - Real(old_v) * z - Real(old_u) * site_mean).square().sum() +
       width * (old_u - u) * (old_u - u);
+  // The other choices of a grid hold most of a minor one's signal.
+  if (weight < 1)
+    distance *=
+        sites.value(link) > weight * gain ? std::min(sites.value(link) / gain, 1.0) : weight;
   if (distance < least_distance) return distance;
 
   // The moments are damped, not the sites, which is far more stable near a threshold.

@@ -72,7 +72,9 @@ bool Review::saturated(const Prior& prior, const Posterior& posterior) const {
     if (posterior.free_share[g] * length > saturated_symbols) continue;
     const double claimed =
         prior.activity.information(prior.channels.groups[g], posterior.probability);
-    if (claimed > length * prior.antennas() / prior.channels.groups[g].peak()) return true;
+    // With several columns there is no contest to vouch for any claim.
+    const double samples = length * prior.antennas() / prior.channels.groups[g].peak();
+    if (claimed > (posterior.layout.plain() ? samples : information_margin)) return true;
   }
   return false;
 }

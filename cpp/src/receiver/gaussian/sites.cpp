@@ -90,8 +90,9 @@ void Sites<Real>::join(const ChannelPrior& prior, LinkList links, LayeredGaussia
   const auto length = double(pilots_.length());
   const double noise = length * layers_.modes(links[0].width) / system.precision_trace();
   // Interference makes even orthogonal columns overlap, as unrelated ones do by chance.
-  const double overlap =
-      pilots_.grid() || length <= tuning::signature::short_pilots ? 1 : 1 / length;
+  const bool close = pilots_.grid() || length <= tuning::signature::short_pilots;
+  const double least_taken =
+      close ? tuning::signature::least_close_coupling : tuning::signature::least_coupling * length;
   const auto sender_of = [&](const Link& link) { return link.device / layout.width(); };
   const auto choice_of = [&](const Link& link) { return link.device / layout.paths; };
   for_each_run(links, sender_of, [&](LinkList own) {
@@ -100,7 +101,7 @@ void Sites<Real>::join(const ChannelPrior& prior, LinkList links, LayeredGaussia
       const double snr = sites_.value(link) * cavities.value(link);
       taken += snr / (1 + snr);
     }
-    if (screening_ && taken * overlap < tuning::signature::least_coupling) return;
+    if (screening_ && taken < least_taken) return;
     const double least = screening_ ? tuning::signature::least_site : tuning::gaussian::least_site;
     siblings.observe(own, system, sites_, least * noise, cavities);
     for_each_run(own, choice_of, [&](LinkList paths) {
