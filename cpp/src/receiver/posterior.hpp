@@ -13,6 +13,7 @@ struct Outcome {
   int iterations = 0;
   double noise = 1;         ///< The noise variance that the run assumed.
   bool rounded = false;     ///< Whether that is the level of rounding, which was above the prior's.
+  bool off_grid = false;    ///< Whether it let senders lie between the points of their grid.
   double score_energy = 0;  ///< |K^-1 Y|^2
   double precision_trace = 1;  ///< tr K^-1
   double work = 0;             ///< Complex multiplications, roughly.
@@ -70,7 +71,7 @@ struct Posterior {
   Eigen::VectorXd point_noise;    ///< The effective noise at each access point of a network.
   kernels::EitherPanel channels;  ///< devices x columns: E[h | active], as precise as the pilots.
   Eigen::VectorXd variance;  ///< Per device: the ChannelPrior::antenna_power of that mean's error.
-  Panel<double> score;       ///< antennas x T: K^-1 Y, or its conjugate. No rows unless isotropic.
+  Panel<double> score;       ///< antennas x T: the conjugate of K^-1 Y. No rows unless isotropic.
 
   // These have rows only if the options ask for a false-alarm rate.
   Eigen::VectorXd tested_llr;  ///< Ratios whose law under silence is known.

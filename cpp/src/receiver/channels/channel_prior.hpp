@@ -32,7 +32,14 @@ struct ChannelPrior {
   /// device's channel are those of its links.
   std::shared_ptr<const Network> network{};
 
+  /// The coordinates of the block. With many more antennas than symbols, an isotropic block is
+  /// turned so that only the first T are not zero, and the rest are left out.
+  Index coordinates = antennas;
+
   void add_group(DeviceSpan devices, Matrix<Complex> factor);
+
+  /// For some devices, in rising order. Groups that have none of them are left out.
+  ChannelPrior part(DeviceList devices) const;
 
   /// Whether all antennas are alike, which those of a network are not.
   bool isotropic() const;
@@ -41,20 +48,22 @@ struct ChannelPrior {
   Index rank(const GroupChannels& group) const {
     return group.isotropic() ? antennas : group.factor.cols();
   }
+  /// Each device's power along its strongest mode.
+  Eigen::VectorXd peaks() const;
   /// An upper bound on the dimensions that the channels span.
   Index dimensions() const;
   /// Blocks of antennas that can each have their own noise: see Layers.
   Index layers() const;
   /// The most layers that hear one device, and the most coordinates of its channel.
   Index places() const { return network ? network->places : layers(); }
-  Index columns() const { return network ? network->columns : antennas; }
+  Index columns() const { return network ? network->columns : coordinates; }
   /// The group's factor, with the identity written out.
   Matrix<Complex> factor(const GroupChannels& group) const;
 
   /// The mean power over the receiver's antennas of a vector in these coordinates.
   template <class Channel>
   double antenna_power(const Channel& channel) const {
-    return weight.dot(channel.cwiseAbs2().template cast<double>());
+    return weight.head(channel.size()).dot(channel.cwiseAbs2().template cast<double>());
   }
   /// The same for a device's channel, also in a network.
   template <class Channel>
