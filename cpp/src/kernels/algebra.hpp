@@ -27,6 +27,11 @@ class Algebra : public Table<Real> {
     this->combine(a.flat().size(), 1, a.flat().data(), weight, b.flat().data(), out.flat().data());
   }
 
+  /// out = weight * a
+  void scale(double weight, const Panel<Real>& a, const Panel<Real>& out) const {
+    this->combine(a.flat().size(), weight, a.flat().data(), 0, a.flat().data(), out.flat().data());
+  }
+
   void multiply_in_parallel(const Product<Real>& product) const {
     if (product.c.height * product.c.width * product.b.height < worth_sharing) {
       return this->multiply(product);
@@ -51,13 +56,6 @@ class Algebra : public Table<Real> {
   Team* team_;
 };
 
-/// Whether a filter is faster with its signals across the `lanes` of a vector than with t.
-inline bool filters_across(Size lanes, Size signals, Size length) {
-  const auto vectors = [&](Size count) { return (count + lanes - 1) / lanes; };
-  constexpr Size reduction = 3;  // What summing across lanes costs, in steps along t.
-  return vectors(signals) * length < signals * (vectors(length) + reduction);
-}
-
 /// Correlates many rows with a few signals: out[i][j] = sum over t of conj(rows[i][t])
 /// signal[j][t]. Vectorises across the signals if they fill the vectors, and along t if they do
 /// not.
@@ -67,7 +65,7 @@ class MatchedFilter {
   MatchedFilter(const Table<Real>& kernels, Size signals, Size length)
       : kernels_(kernels),
         signals_(signals, length),
-        columns_(filters_across(kernels.lanes, signals, length) ? length : 0, signals) {}
+        columns_(across(signals, length) ? length : 0, signals) {}
 
   /// Write them, then call `prepare`.
   const Panel<Real>& signals() const { return signals_; }
@@ -92,6 +90,12 @@ class MatchedFilter {
   }
 
  private:
+  bool across(Size signals, Size length) const {
+    const auto vectors = [&](Size count) { return (count + kernels_.lanes - 1) / kernels_.lanes; };
+    constexpr Size reduction = 3;  // What summing across lanes costs, in steps along t.
+    return vectors(signals) * length < signals * (vectors(length) + reduction);
+  }
+
   Table<Real> kernels_;
   Panel<Real> signals_, columns_;
 };

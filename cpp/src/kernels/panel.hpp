@@ -43,6 +43,14 @@ struct View : Rows<Real> {
     narrow.width = columns;
     return narrow;
   }
+  /// The columns from `first`, which must begin a block.
+  View from(Size first) const {
+    assert(2 * first == padded<Real>(2 * first) && first <= this->width);
+    View rest = *this;
+    rest.data += 2 * first;
+    rest.width -= first;
+    return rest;
+  }
 };
 
 /// A row-major complex matrix with the zero padding that the kernels need.

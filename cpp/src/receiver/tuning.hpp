@@ -157,6 +157,8 @@ inline constexpr double off_grid_lead = 6;
 /// Blurred choices interpolate a signal to about -22 dB of what the grid misses. Once the SNR times
 /// that share is above this, a linear MMSE estimate over the columns is better.
 inline constexpr double interpolated_snr = 100;
+/// That estimate takes the columns above this probability, which are three or four of a sender.
+inline constexpr double least_neighbour = 1e-4;
 /// A choice this many nats behind the best changes no probability.
 inline constexpr double negligible_odds = -40;
 /// A sender's columns get one cavity if their sites are likely to take this share of the precision

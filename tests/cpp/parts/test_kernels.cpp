@@ -200,6 +200,50 @@ class Checks {
   Algebra<Real> algebra_;
 };
 
+/// To 16 bits, on whole numbers that rounding leaves alone, so the results are exact but for
+/// scaling.
+void rounded_products(Size rows, Size width, Size length) {
+  const RoundedTable& kernels = select().rounded;
+  const auto whole = [](Size height, Size columns) {
+    Panel<float> values(height, columns);
+    values.matrix() = 500 * Eigen::MatrixXcf::Random(height, columns);
+    values.flat() = values.flat().round();
+    return values;
+  };
+  const auto close = [](const Panel<float>& found, const MatrixXcd& expected, double tolerance) {
+    const Panel<float> padded(found.height(), found.width());
+    padded.matrix() = expected.cast<std::complex<float>>();
+    return (found.flat() - padded.flat()).matrix().norm() <= tolerance * expected.norm();
+  };
+  const Panel<float> pilots = whole(rows, length), signals = whole(width, length),
+                     columns(length, width), scales(1, width), out(rows, width);
+  const MatrixXcd exact = pilots.matrix().cast<Complex>();
+  const Panel<Short> rounded(rows, length), crossed(length, 2 * width), turned(2 * width, length);
+  columns.matrix() = signals.matrix().transpose();
+  scales.matrix().setConstant({0.5, 0.5});
+  kernels.round({.from = pilots, .to = rounded});
+  kernels.round({.from = columns, .form = Rounded::crossed, .to = crossed});
+  for (Size j = 0; j < width; ++j) {
+    kernels.round({.from = signals.slice(j, 1), .to = turned.slice(2 * j, 1)});
+    kernels.round(
+        {.from = signals.slice(j, 1), .form = Rounded::turned, .to = turned.slice(2 * j + 1, 1)});
+  }
+  const MatrixXcd expected = 0.5 * exact.conjugate() * columns.matrix().cast<Complex>();
+  kernels.correlate_across({rounded, crossed, scales.flat().data(), out});
+  CHECK(close(out, expected, 1e-6));
+  const Panel<float> fresh(rows, width);
+  kernels.correlate_along({rounded, turned, scales.flat().data(), fresh});
+  CHECK(close(fresh, expected, 1e-6));
+
+  const Panel<float> sent = whole(rows, width), block = whole(width, length);
+  const Panel<Short> scratch(rows, 2 * width);
+  const MatrixXcd sum = block.matrix().cast<Complex>() +
+                        sent.matrix().transpose().cast<Complex>() * exact / double(largest_short);
+  CHECK(!kernels.accumulate({rounded, 500, sent, 1e-4F, scratch, block}));
+  CHECK(kernels.accumulate({rounded, 500, sent, 1, scratch, block}));
+  CHECK(close(block, sum, 2e-5));
+}
+
 void the_eigensolver_agrees_with_eigens() {
   for (const Size size : sizes) {
     const MatrixXcd a = MatrixXcd::Random(size, size / 2 + 1);
@@ -223,6 +267,11 @@ int main() {
     CHECK(select().name == name);
     Checks<float>(team).all();
     Checks<double>(team).all();
+    for (const Size rows : sizes) {
+      for (const Size width : sizes) {
+        for (const Size length : sizes) rounded_products(rows, width, length);
+      }
+    }
   }
   the_eigensolver_agrees_with_eigens();
 }

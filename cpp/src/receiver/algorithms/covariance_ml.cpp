@@ -85,8 +85,8 @@ Outcome CovarianceMl::fit(const Task& task) {
   std::optional<Status> end;
   for (bool settled = false; !end;) {
     const int done = outcome.iterations;
-    const bool everyone =
-        settled || done < look_period || done % look_period == 0 || !context_.options.screening;
+    const bool everyone = settled || task.start || done < look_period || done % look_period == 0 ||
+                          !context_.options.screening;
     for (size_t i = order_.size(); i > 1; --i) std::swap(order_[i - 1], order_[random() % i]);
     const double change = sweep(task, everyone, outcome);
     // Each access point resolves what its own antennas do.
@@ -105,7 +105,8 @@ double CovarianceMl::sweep(const Task& task, bool everyone, Outcome& outcome) {
   const ChannelPrior& prior = task.prior.channels;
   if (network_) {
     network_->invert(task.slot, task.prior, power_);
-  } else {
+  } else if (!task.start || outcome.iterations % look_period == 0) {
+    // After AMP the moves are small, and so is the rounding that they leave in K^-1.
     invert(outcome.noise);
     outcome.precision_trace = system_.precision_trace();
   }

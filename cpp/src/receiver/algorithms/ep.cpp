@@ -88,6 +88,8 @@ void Ep<Real>::iterate(const Task& task, bool blurred, Posterior& result) {
   std::optional<Status> end;
   for (double size = task.start ? 0 : 1; !end;) {
     select(size, outcome.iterations > 0 && size < tolerance);
+    // At the prior every column has a faint site, which is dear to take out and hides little.
+    model_.sites.joint = task.start || outcome.iterations > 0 || !others_;
     const auto step = sweep(task, result.llr);
     outcome.work = model_.sites.work();
     end = task.budget.limit_after(++outcome.iterations, outcome.work);

@@ -41,11 +41,11 @@ class IsotropicDenoiser final : public Denoiser<Real> {
   }
 
   void whiten(const Panel<Real>& residual, const Panel<Real>& step) override {
-    step.flat() = precision_[0] * residual.flat();
+    algebra_.scale(precision_[0], residual, step);
   }
 
   void project(Index, const Panel<Real>& score, const Panel<Real>& projected) override {
-    projected.flat() = score.flat();
+    algebra_.scale(1, score, projected);
   }
 
   void subtract(Index, const Panel<Real>& signal, const Panel<Real>& residual) override {

@@ -127,7 +127,9 @@ void Review::refine_channels(const Slot& slot, const Prior& prior, Posterior& re
   bool wanted = false;
   for (Id first = 0; first < prior.devices(); first += layout.width())
     wanted = wanted || gains(first);
-  power_ = (result.probabilities() > tuning::least_probability).select(result.power, 0);
+  power_ = (result.probabilities() >
+            (layered_ ? tuning::least_probability : tuning::signature::least_neighbour))
+               .select(result.power, 0);
   if (!wanted || !linear_mmse_->solve(slot, prior.noise, power_, refinement_tolerance,
                                       refinement_iterations)) {
     return;

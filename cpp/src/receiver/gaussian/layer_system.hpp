@@ -114,7 +114,19 @@ class LayerSystem {
   /// Writes K^-1.
   void invert(const Panel<Real>& inverse) {
     refresh();
-    algebra_.dots({.a = whitener_, .b = whitener_, .c = inverse});
+    // Block by block, which keeps the rows in the cache and skips their leading zeros.
+    constexpr Index block = 64;
+    for (Index i = 0; i < length_; i += block) {
+      for (Index j = i; j < length_; j += block) {
+        const Index rows = std::min(block, length_ - i), columns = std::min(block, length_ - j);
+        algebra_.dots({.a = whitener_.slice(i, rows).from(j),
+                       .b = whitener_.slice(j, columns).from(j),
+                       .c = inverse.slice(i, rows).from(j).left(columns)});
+        if (j > i)
+          inverse.matrix().block(j, i, columns, rows) =
+              inverse.matrix().block(i, j, rows, columns).adjoint();
+      }
+    }
   }
 
   /// log CN(E; 0, K), up to a constant.

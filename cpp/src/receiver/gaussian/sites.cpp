@@ -35,6 +35,7 @@ void Sites<Real>::start(const Slot& slot, const Prior& prior, const Eigen::Vecto
   noise_ = slot.resolvable(
       prior.noise, tuning::gaussian::rounding_margin * std::numeric_limits<Real>::epsilon());
   for (Worker& own : workers_) own.work.multiplications = 0;
+  joint = true;
   std::ranges::fill(excess_, 0);
   own_excess_.setZero();
   sites_.scalar.setZero();
@@ -76,7 +77,7 @@ void Sites<Real>::visit(const ChannelPrior& prior, DeviceList devices,
       if (plain) denoise(tile);
     });
     if (plain || links.empty()) return;
-    join(prior, links, cavities, denoiser);
+    if (joint) join(prior, links, cavities, denoiser);
     for_each_tile(links, denoise);
   });
 }

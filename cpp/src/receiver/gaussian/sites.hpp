@@ -54,6 +54,8 @@ class Sites {
   std::span<LayerSystem<Real>> systems();
 
   Roster roster;
+  /// Whether a cavity leaves out a whole sender. `start` sets it.
+  bool joint = true;
 
  private:
   /// A thread's scratch.

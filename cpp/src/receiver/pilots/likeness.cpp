@@ -91,6 +91,12 @@ Likeness::Likeness(const Panel<Real>& rows, const Eigen::VectorXd& norms, Layout
   const double pairs = std::max<double>(1, sampled * (devices - layout.width()));
   coherent = peak > most_by_chance(pairs, length) || total * length > most_mean * weight;
   twins = find_twins(rows, keys);
+
+  std::vector<bool> shared(devices);
+  for (const Twin& twin : twins) {
+    if (layout.first(twin.device) != layout.first(twin.first)) shared[twin.first] = true;
+  }
+  std::erase_if(twins, [&](const Twin& twin) { return !shared[twin.first]; });
 }
 
 double Likeness::most_by_chance(double pairs, Index length) {

@@ -26,7 +26,8 @@ struct Likeness {
   /// Whether some pairs, or the pairs on average, are much more alike than independent ones. The
   /// columns of one sender do not count, and a path counts by its share of the power.
   bool coherent = false;
-  std::vector<Twin> twins;  ///< In the order of the devices, with each `first` itself.
+  /// Those that several senders have, in the order of the devices, with each `first` itself.
+  std::vector<Twin> twins;
 };
 
 }  // namespace grantfree::receiver

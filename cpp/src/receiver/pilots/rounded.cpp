@@ -5,6 +5,17 @@ namespace grantfree::receiver {
 using kernels::largest_short;
 using kernels::Rounded;
 
+namespace {
+
+/// As for MatchedFilter. A vector along t holds twice as many symbols, and takes two products.
+bool across(Index lanes, Index signals, Index length) {
+  constexpr Index reduction = 8;  // What summing across lanes costs, in products.
+  const auto vectors = [&](Index count) { return (count + lanes - 1) / lanes; };
+  return vectors(signals) * length < signals * (2 * vectors((length + 1) / 2) + reduction);
+}
+
+}  // namespace
+
 RoundedPilots::RoundedPilots(const Panel<float>& pilots)
     : rows(pilots.height(), pilots.width()), peak(largest_short * pilots.flat().abs().maxCoeff()) {
   kernels::select().rounded.round({.from = pilots, .scale = largest_short, .to = rows});
@@ -12,7 +23,7 @@ RoundedPilots::RoundedPilots(const Panel<float>& pilots)
 
 RoundedFilter::RoundedFilter(const kernels::Variant& variant, Index signals, Index length)
     : variant_(variant),
-      across_(kernels::filters_across(variant.float32.lanes, signals, length)),
+      across_(across(variant.float32.lanes, signals, length)),
       rounded_(across_ ? length : 2 * signals, across_ ? 2 * signals : length),
       columns_(across_ ? length : 0, signals),
       scales_(1, signals),

@@ -65,12 +65,12 @@ Plan make_plan(const Sizes& sizes, const ReceiverOptions& options) {
   }
   const double group_work =
       sizes.groups * tuning::work::amp_group(sizes.rank, length, sizes.antennas);
-  if (network ? sizes.coherent || length < network_amp_length
-              : plan.own_covariances && amp_sweeps_per_ep * group_work > plan.ep_work) {
+  const bool few = sizes.senders <= few_senders && plan.ep_work < little_work;
+  if (network ? sizes.coherent || few || length < network_amp_length
+              : few || (plan.own_covariances && amp_sweeps_per_ep * group_work > plan.ep_work)) {
     plan.add(network && sizes.coherent ? Attempt{Algorithm::ep, ep_iterations, reuse_damping}
                                        : plain_ep);
-  } else if (overloaded || sizes.coherent || length <= tuning::short_pilots ||
-             (sizes.senders <= few_senders && plan.ep_work < little_work)) {
+  } else if (overloaded || sizes.coherent || length <= tuning::short_pilots) {
     plan.add(plain_ep);
     if (sizes.layers > 1) plan.add(brief_amp.regardless());
     if (sizes.layers == 1 && sizes.antennas < tuning::many_antennas) plan.add(brief_amp);

@@ -67,7 +67,8 @@ void Selector::set_up_exact(const Prior& prior, const Layers& layers) {
 }
 
 bool Selector::fits_single(const Prior& prior) const {
-  return context_.pilots.single() && context_.options.algorithm != Algorithm::covariance_ml &&
+  return context_.pilots.single() &&
+         (context_.options.algorithm != Algorithm::covariance_ml || plan_.nominates) &&
          prior.dynamic_range(context_.pilots.length()) < tuning::gaussian::single_range;
 }
 
