@@ -47,7 +47,7 @@ class Theory:
     def figures(self, metric: str, receiver: Mapping[str, Any]) -> NDArray[np.float64]:
         """For the cell and then each group, at the receiver's own thresholds."""
         parts = self._model.slices
-        if metric == "wrong_choice":
+        if metric == "wrong_choice" and self._model.choices == 1:
             return np.full(len(parts) + 1, np.nan)
         thresholds, rates = (
             np.broadcast_to(np.ravel(np.array(receiver.get(key), object)), len(parts))
@@ -87,6 +87,8 @@ class Theory:
             return missed, activity.sum()
         if metric == "false_alarm":
             return found.false_alarm(threshold) if rate is None else rate, (1 - activity).sum()
+        if metric == "wrong_choice":
+            return found.wrong_choice(), activity.sum()
         energy = activity * self._channel_energy[part]
         if self._equivalent is self._model or not energy.any():
             return found.nmse if metric == "nmse" else found.channel_nmse, energy.sum()
