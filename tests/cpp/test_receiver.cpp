@@ -112,6 +112,29 @@ void per_group_follows_its_prediction(const Uplink& uplink) {
   CHECK(std::abs(mean_nmse(receiver, uplink) / predict(uplink.model, apart).nmse - 1) < 0.1);
 }
 
+void fourier_pilots_act_like_their_matrix(Index devices, Index rank) {
+  constexpr Index length = 47;
+  Uplink uplink(devices, length, 8, 8.0 / double(devices), rank);
+  pilots::Fourier fourier{{}, devices};
+  for (Index t = 0; t < length; ++t) {
+    fourier.rows.push_back(t * 89 + Index(uplink.random() % 89));
+    for (Index n = 0; n < devices; ++n) {
+      const double turns = double(fourier.rows[t] * n % devices) / double(devices);
+      uplink.pilots(t, n) = std::polar(1 / std::sqrt(length), -2 * std::acos(-1.0) * turns);
+    }
+  }
+  const Uplink::Slot slot = uplink.draw();
+  Receiver receiver(uplink.model, fourier), copy = receiver;
+  Detection expected, found, again;
+  Receiver(uplink.model, uplink.pilots).detect(slot.received, expected);
+  receiver.detect(slot.received, found);
+  copy.detect(slot.received, again);
+  CHECK(found.converged);
+  CHECK(found.active == slot.active);
+  CHECK(nmse(found, slot) < 1.05 * nmse(expected, slot));
+  CHECK(again.llr == found.llr);
+}
+
 void any_layout_gives_the_same_result() {
   Uplink uplink(101, 37, 5, 0.05);
   const Eigen::MatrixXcf column_major = uplink.draw().received.cast<std::complex<float>>();
@@ -201,6 +224,8 @@ int main() {
     every_option_finds_the_active_devices(widened({61, 53, 9, 0.08}, {1, {0.7, 0.2, 0.1}}));
     every_option_finds_the_active_devices(widened({41, 45, 12, 0.1, 5}, {2, {0.7, 0.3}}));
   }
+  fourier_pilots_act_like_their_matrix(4200, 0);
+  fourier_pilots_act_like_their_matrix(4201, 4);
   lists_agree_with_the_dense_arrays({60, 30, 4, 0.15});
   lists_agree_with_the_dense_arrays(widened({40, 40, 4, 0.15, 2}, {2, {0.7, 0.3}}));
   per_group_follows_its_prediction({1001, 301, 12, 0.1, 5});

@@ -1,7 +1,7 @@
 """Seeded random problems over sizes, ranks, SNR, scale, pilots, choices, paths and signatures.
 
-The tests run a few hundred. For more, flat or with several columns for a device:
-PYTHONPATH=bench python tests/receiver/random_problems.py FIRST_SEED COUNT [columns]
+The tests run a few hundred. For more, flat, with several columns for a device or on Fourier pilots:
+PYTHONPATH=bench python tests/receiver/random_problems.py FIRST_SEED COUNT [columns | fourier]
 """
 
 import collections
@@ -136,6 +136,22 @@ def random_problem_with_columns(seed):
     return model, pilots, options, f"{description}, {snr_db:.0f} dB"
 
 
+def random_fourier_problem(seed):
+    """A small cell, and a last group that makes the devices too many to store their pilots."""
+    rng = np.random.default_rng(seed)
+    (model, snr_db), options = random_cell(rng, 24, 96, 100), random_options(rng)
+    length, many = model.pilot_length, int(rng.integers(4097, 6000))
+    gain = model.noise_variance * 10 ** ((snr_db - rng.choice([0, 30]) * rng.random(many)) / 10)
+    crowd = gf.Group(many, rng.uniform(0, 0.4) * length / many, gain, model.groups[0].covariance)
+    model = model.replace(groups=rng.permutation([*model.groups, crowd]))
+    kind = rng.choice(["random"] * 4 + ["consecutive", "spaced"])
+    if kind == "random":
+        rows = rng.permutation(model.devices)[:length]
+    else:
+        rows = np.arange(length) * (model.devices // length if kind == "spaced" else 1)
+    return model, gf.pilots.Fourier(rows, model.devices), options, f"{kind} rows, {snr_db:.0f} dB"
+
+
 def energy(model, pilots, signal):
     """Of the devices' parts of the block, which is fair to columns that are alike."""
     if model.columns > 1:
@@ -171,7 +187,8 @@ def outcome(seed, problem=random_problem):
 
 if __name__ == "__main__":
     first, count = map(int, sys.argv[1:3])
-    problem = random_problem_with_columns if sys.argv[3:] == ["columns"] else random_problem
+    kinds = {"columns": random_problem_with_columns, "fourier": random_fourier_problem}
+    problem = kinds[sys.argv[3]] if sys.argv[3:] else random_problem
     counts = collections.Counter()
     for seed in range(first, first + count):
         result = outcome(seed, problem)
