@@ -12,6 +12,7 @@ import sys
 import tempfile
 from contextlib import chdir
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 
 import machine
@@ -24,6 +25,7 @@ import workloads
 
 SIZES = {"small": "tiny", "usual": "cell", "tenfold": "large"}
 ALGORITHMS = ["auto", "amp", "ep", "covariance_ml"]
+VARIANTS = {"columns": "choices and paths", "grid": "grid", "fourier": "Fourier pilots"}
 HERE = Path(__file__).resolve().parent
 COMMAND = """
 import atexit, sys, machine
@@ -33,7 +35,35 @@ sys.exit(main(sys.argv[1:]))
 """
 
 
-def python_features(problem, model, pilots, received, active):
+def variants(model):
+    """A model, its pilots and a block for each other kind of cell, by the name of its files.
+
+    Devices with four columns are a quarter as many, so that the pilots keep their size. Fourier
+    pilots serve 50 times the devices, of which half as many are active.
+    """
+    [group], length = model.groups, model.pilot_length
+    few = model.replace(groups=group.replace(devices=model.devices // 4, gain=model.gain[::4]))
+    many = model.replace(
+        groups=gf.Group(50 * model.devices, group.activity / 100, np.tile(model.gain, 50))
+    )
+    unrelated = gf.pilots.gaussian(length, model.devices, seed=1).reshape(length, -1, 4)
+    ramps = np.exp(2j * np.pi * np.outer(np.arange(length), np.arange(4)) / (3 * length))
+    cells = {
+        "columns": (few.replace(choices=2, paths=[0.75, 0.25]), unrelated),
+        "grid": (few.replace(choices=4, grid=True), unrelated[..., :1] * ramps[:, None]),
+        "fourier": (many, gf.pilots.fourier(length, many.devices, seed=1)),
+    }
+    return {
+        name: (
+            cell,
+            pilots if name == "fourier" else pilots.astype(np.complex64),
+            gf.draw(cell, pilots, 1).received.astype(np.complex64),
+        )
+        for name, (cell, pilots) in cells.items()
+    }
+
+
+def python_features(problem, model, pilots, received, active, others):
     """For each feature, a function that prepares the call to time."""
     devices, length, antennas = model.devices, model.pilot_length, model.antennas
     batch = np.broadcast_to(received, (4, *received.shape))
@@ -51,8 +81,12 @@ def python_features(problem, model, pilots, received, active):
     def call(function, *arguments, **options):
         return lambda: partial(function, *arguments, **options)
 
-    def detect(block=received, model=model, **options):
+    def detect(block=received, model=model, pilots=pilots, **options):
         return lambda: partial(gf.Receiver(model, pilots, **options), block)
+
+    def read(*fields):
+        receiver = gf.Receiver(model, pilots)
+        return lambda: attrgetter(*fields)(receiver(received))
 
     return {
         "model": call(problem.model),
@@ -64,12 +98,17 @@ def python_features(problem, model, pilots, received, active):
         "learn": detect(learn=True),
         "per_group": detect(model=halves, per_group=True),
         "correlated": detect(gf.draw(correlated, pilots, seed=1).received, correlated),
+        **{VARIANTS[name]: detect(y, cell, own) for name, (cell, own, y) in others.items()},
+        "Fourier set-up": call(gf.Receiver, *others["fourier"][:2]),
+        "dense results": partial(read, "channels", "posterior_mean"),
+        "sparse results": partial(read, "devices", "active_channels"),
         "known activity": lambda: partial(
             gf.Receiver(model, pilots).known_activity, received, active
         ),
         "update": lambda: partial(gf.Receiver(model, pilots).update, model),
         "predict": call(gf.predict, model),
         "predict, correlated": call(gf.predict, correlated),
+        "predict, columns": call(gf.predict, others["columns"][0]),
         "missed detection": lambda: gf.predict(model).groups[0].missed_detection,
         "state evolution": call(gf.state_evolution, model),
         "free entropy": call(gf.free_entropy, model, 2 * np.eye(antennas)),
@@ -107,7 +146,14 @@ def command_rows():
     commands = {
         "start-up": "--version",
         **{name: f"{detect} --set algorithm={name}" for name in ALGORITHMS},
+        **{
+            title: f"detect {name}.toml --received {name}_received.npy --output found.npz --sparse"
+            for name, title in VARIANTS.items()
+        },
+        "dense results": detect,
+        "sparse results": f"{detect} --sparse",
         "predict": "predict cell.toml",
+        "predict, columns": "predict columns.toml",
         "dimension": "dimension cell.toml pilot_length --missed-detection 1e-2 --false-alarm 1e-2",
         "simulate 10 slots": "simulate cell.toml --trials 10",
     }
@@ -127,15 +173,33 @@ def cpp_rows(program, model):
     return {name: tuple(map(float, rest)) for name, *rest in (line.split("\t") for line in lines)}
 
 
-def write_inputs(model, **arrays):
+def write_arrays(**arrays):
     for name, array in arrays.items():
         array.tofile(f"{name}.raw")
         np.save(name, array)
-    gf.files.write("pilots.mat", {"F": arrays["pilots"]})
-    Path("cell.toml").write_text(
-        f"antennas = {model.antennas}\npilot_length = {model.pilot_length}\n[[groups]]\n"
-        f"devices = {model.devices}\nactivity = {model.groups[0].activity}\ngain = 'gain.npy'\n"
+
+
+def write_scenario(name, model, pilots='"gaussian"'):
+    write_arrays(**{f"{name}_gain": model.gain})
+    Path(f"{name}.toml").write_text(
+        f"antennas = {model.antennas}\npilot_length = {model.pilot_length}\npilots = {pilots}\n"
+        f"choices = {model.choices}\npaths = {list(model.paths)}\n"
+        f"grid = {str(model.grid).lower()}\n"
+        f"[[groups]]\ndevices = {model.devices}\nactivity = {model.groups[0].activity}\n"
+        f"gain = '{name}_gain.npy'\n"
     )
+
+
+def write_inputs(model, others, **arrays):
+    write_arrays(**arrays)
+    gf.files.write("pilots.mat", {"F": arrays["pilots"]})
+    write_scenario("cell", model)
+    for name, (cell, pilots, received) in others.items():
+        file, fourier = f"'{name}_pilots.npy'", name == "fourier"
+        write_arrays(
+            **{f"{name}_pilots": pilots.rows if fourier else pilots, f"{name}_received": received}
+        )
+        write_scenario(name, cell, f"{{ kind = 'fourier', rows = {file} }}" if fourier else file)
 
 
 def cell(row):
@@ -149,8 +213,9 @@ def report(size, program):
     problem = workloads.make(*workloads.SPEED[SIZES[size]])
     model, (received, active, _) = problem.model(), problem.slots(1)[0]
     pilots, received = problem.pilots.astype(np.complex64), received.astype(np.complex64)
-    write_inputs(model, gain=model.gain, pilots=pilots, received=received, active=active)
-    features = python_features(problem, model, pilots, received, active)
+    others = variants(model)
+    write_inputs(model, others, pilots=pilots, received=received, active=active)
+    features = python_features(problem, model, pilots, received, active, others)
     columns = (
         {name: measure(f) for name, f in features.items()},
         cpp_rows(program, model),

@@ -51,7 +51,7 @@ void measure_call(const char* name, const std::function<void()>& call) {
 }
 
 template <class Scalar>
-Matrix<Scalar> read(const char* path, Index rows, Index columns) {
+Matrix<Scalar> read(const std::string& path, Index rows, Index columns) {
   Matrix<Scalar> matrix(rows, columns);
   std::ifstream file(path, std::ios::binary);
   file.exceptions(std::ios::failbit);
@@ -83,8 +83,11 @@ int main(int, char** arguments) {
   const Index devices = std::stol(arguments[1]), length = std::stol(arguments[2]);
   const Index antennas = std::stol(arguments[3]);
   const double activity = std::stod(arguments[4]);
-  const std::vector groups{
-      Group(devices, activity, Vector<double>(read<double>("gain.raw", devices, 1)))};
+  const auto groups_of = [](const std::string& cell, Index count, double share) {
+    return std::vector{
+        Group(count, share, Vector<double>(read<double>(cell + "_gain.raw", count, 1)))};
+  };
+  const std::vector groups = groups_of("cell", devices, activity);
   const auto pilots = read<std::complex<float>>("pilots.raw", length, devices);
   const auto received = read<std::complex<float>>("received.raw", length, antennas);
   const Vector<bool> active = read<bool>("active.raw", devices, 1);
@@ -105,6 +108,36 @@ int main(int, char** arguments) {
     options.algorithm = algorithm;
     detect(name(algorithm), options);
   }
+  const auto sparse = [&](const char* name, const Model& cell, const auto& own,
+                          const std::string& block) {
+    measure(name, [&] {
+      Detection found;
+      found.dense = false;
+      return [receiver = Receiver(cell, own), found,
+              y = read<std::complex<float>>(block, length, antennas)]() mutable {
+        receiver.detect(y, found);
+      };
+    });
+  };
+  detect("dense results", {});
+  sparse("sparse results", model, pilots, "received.raw");
+
+  // The cells of `variants` in bench/features.py.
+  const auto with = [&](const std::string& cell, const Signature& signature) {
+    return model.replace(groups_of(cell, devices / 4, activity), model.access_points(), length,
+                         signature);
+  };
+  const Model columns = with("columns", {2, {0.75, 0.25}});
+  sparse("choices and paths", columns,
+         read<std::complex<float>>("columns_pilots.raw", length, devices), "columns_received.raw");
+  sparse("grid", with("grid", {4, {1}, true}),
+         read<std::complex<float>>("grid_pilots.raw", length, devices), "grid_received.raw");
+  const Model many(groups_of("fourier", 50 * devices, activity / 100), antennas, length);
+  const Vector<Index> rows = read<Index>("fourier_pilots.raw", length, 1);
+  const pilots::Fourier fourier{{rows.begin(), rows.end()}, many.devices()};
+  sparse("Fourier pilots", many, fourier, "fourier_received.raw");
+  measure_call("Fourier set-up", [&] { Receiver(many, fourier); });
+
   Receiver receiver(model, pilots);
   measure_call("known activity", [&] { receiver.known_activity(received, active); });
   measure_call("update", [&] { receiver.update(model); });
@@ -115,6 +148,7 @@ int main(int, char** arguments) {
   const Axis powers{Parameter::power, Vector<double>::LinSpaced(50, 0.1, 10)};
   const GeneralizedChiSquare law(Vector<double>::LinSpaced(antennas, 1, 2));
   measure_call("predict", [&] { predict(model); });
+  measure_call("predict, columns", [&] { predict(columns); });
   measure_call("missed detection", [&] { prediction.groups[0].missed_detection(); });
   measure_call("state evolution", [&] { state_evolution(model); });
   measure_call("fixed points", [&] { fixed_points(model); });
