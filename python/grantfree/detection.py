@@ -11,7 +11,10 @@ Channels = NDArray[np.complexfloating[Any, Any]]
 
 
 class Detection:
-    """The result of a slot. For a batch, every field is an array with a leading axis of slots.
+    """The result of a slot. For a batch, fields get a leading axis of slots.
+
+    The exceptions are `devices`, `active_channels` and `reported_channels`, which run slot after
+    slot.
 
     In a model with choices or paths, a device has a row of channels for each of its columns, so
     that (N, M) becomes (N, choices * paths, M). `channels` and `posterior_mean` are nearly all
@@ -30,27 +33,27 @@ class Detection:
     llr: NDArray[np.float64]
     """(N,): natural log-likelihood ratios, without the prior odds."""
     probability: NDArray[np.float64]
-    """(N,): of being active, given the slot."""
+    """(N,): the probability of being active, given the slot."""
     error_variance: NDArray[np.float64]
     """(N,): the mean square error per antenna of a device's `channels`, if it is active."""
     activity: NDArray[np.float64]
-    """(groups,): estimated from the slot."""
+    """(groups,): each group's activity, estimated from the slot."""
     reported_channels: Channels
     """(reported.sum(), M): E[s | active] of the devices in `reported`, slot after slot."""
     converged: Any
     """Whether the status is converged."""
     iterations: Any
-    """Over all attempts."""
+    """The number of iterations, over all attempts."""
     status: Any
     """One of converged, ambiguous, inconsistent, iteration_limit, time_limit and diverged."""
     algorithm: Any
     """The algorithm that produced this result, or most of it."""
     attempts: Any
-    """Runs made: more than one after a retry, or to learn."""
+    """The number of runs, which is more than one after a retry or to learn."""
     mismatch: Any
     """Whether the slot contradicts the model's noise, activity or gains, or has other structure."""
     noise_variance: Any
-    """Estimated from the slot."""
+    """The noise variance, estimated from the slot."""
 
     _places: NDArray[np.intp]  # Where the reported devices stand in the flattened `active`.
     _has_choices: bool  # If so, the receiver has written the two arrays of the choices.
@@ -79,7 +82,7 @@ class Detection:
 
     @cached_property
     def choice_probability(self) -> NDArray[np.float64]:
-        """(N,): of that choice, if the device is active."""
+        """(N,): the probability of that choice, if the device is active."""
         return np.ones(self.active.shape)
 
     @cached_property

@@ -24,10 +24,14 @@ class Slot:
     With a signature, `sent` is the truth, and the channels are its projection on the columns.
     """
 
-    received: NDArray[np.complex128]  # (T, M)
-    active: NDArray[np.bool_]  # (N,)
-    active_channels: NDArray[np.complex128]  # (active.sum(), M), in the order of `active`
-    active_choice: NDArray[np.int64] | None = None  # (active.sum(),), if there are several choices
+    received: NDArray[np.complex128]
+    """(T, M): the block at the antennas."""
+    active: NDArray[np.bool_]
+    """(N,): which devices transmitted."""
+    active_channels: NDArray[np.complex128]
+    """(active.sum(), M): their channels, in the order of `active`."""
+    active_choice: NDArray[np.int64] | None = None
+    """(active.sum(),): their choices, if there are several."""
     sent: Sent | None = None
 
     @cached_property

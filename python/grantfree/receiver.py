@@ -20,21 +20,27 @@ class Receiver:
 
     With choices or paths, the pilots are (T, N, choices * paths), choice by choice.
 
-    algorithm: "amp", "ep", "covariance_ml", or "auto", which chooses among them, and refits a
-        noise or activity that the slot contradicts.
-    threads: share the work of each slot.
-    threshold: decide active when the LLR exceeds it; a scalar, or one per group. The default,
-        log((1 - activity) / activity), makes the fewest errors.
-    false_alarm: in place of `threshold`, the target false-alarm rate; a scalar, or one per group.
-    per_group: treat each group alone in its subspace, with the others as noise.
-    learn: names among "activity" and "noise_variance", learnt afresh in each slot (`True` means
-        these two), and "gain" and "covariance", learnt over many slots.
-    precision: "single" or "double". Double is used anyway where the gains need it.
-    known_gains: if False, "covariance_ml" ignores the model's gains.
-    max_iterations, time_limit: per slot, the latter in seconds. The result is the estimate so far.
-    tolerance: of the last step, relative to the noise.
-    damping: a fixed share of the old state to keep, in place of the adaptive one.
-    screening: skip devices that cannot matter yet, or any more, and a network's weak links.
+    Args:
+        model: The devices, antennas and noise that the receiver assumes.
+        pilots: An array of the model's `pilot_shape`, or `Fourier` pilots.
+        algorithm: "amp", "ep", "covariance_ml", or "auto", which chooses among them, and refits a
+            noise or activity that the slot contradicts.
+        threads: How many threads share the work of each slot.
+        threshold: A device is declared active when its LLR exceeds this; a scalar, or one per
+            group. The default, log((1 - activity) / activity), makes the fewest errors.
+        false_alarm: In place of `threshold`, the target rate at which a silent device is declared
+            active; a scalar, or one per group.
+        per_group: Whether to treat each group alone in its subspace, with the others as noise.
+        learn: Names among "activity" and "noise_variance", learnt afresh in each slot (`True` means
+            these two), and "gain" and "covariance", learnt over many slots.
+        precision: "single" or "double". Double is used anyway where the gains need it.
+        known_gains: If False, "covariance_ml" ignores the model's gains.
+        max_iterations: The most iterations for a slot. The result is then the estimate so far.
+        time_limit: The most seconds for a slot, checked between iterations.
+        tolerance: A run ends when its last step, relative to the noise, is this small.
+        damping: A fixed share of the old state to keep, in place of the adaptive one.
+        screening: Whether to skip devices that cannot matter yet, or any more, and a network's weak
+            links.
     """
 
     def __init__(

@@ -25,12 +25,14 @@ Periods = tuple[complex, complex]
 class Layout:
     """What `layout` returns."""
 
-    points_km: NDArray[np.float64]  # (access_points, 2)
-    devices_km: NDArray[np.float64]  # (devices, 2)
-    height_km: float  # Of the points above the devices.
-    periods_km: (
-        NDArray[np.float64] | None
-    )  # (2, 2): the two shifts by which a wrapped area repeats.
+    points_km: NDArray[np.float64]
+    """(access_points, 2): where the points stand."""
+    devices_km: NDArray[np.float64]
+    """(devices, 2): where the devices stand."""
+    height_km: float
+    """The height of the points above the devices."""
+    periods_km: NDArray[np.float64] | None
+    """(2, 2): the two shifts by which a wrapped area repeats."""
 
     def distance_km(self, devices: slice = slice(None)) -> NDArray[np.float64]:
         """(devices, access_points), to the nearest copy of each point if the area wraps."""

@@ -37,14 +37,18 @@ class Link:
     symbol_power_dbm: float | None = None
     loss_at_1km_db: float = 128.1
     loss_per_decade_db: float = 36.7
-    shadowing_db: float = 0.0  # Standard deviation, independent between links.
-    power_control: float = 0.0  # A device gives up this share of its dB over one at `edge_km`.
+    shadowing_db: float = 0.0
+    """The standard deviation of the shadowing, which is independent between links."""
+    power_control: float = 0.0
+    """A device gives up this share of its advantage in dB over one at `edge_km`."""
     edge_km: float = 1.0
     noise_dbm_per_hz: float = -169.0
     noise_figure_db: float = 0.0
     bandwidth_hz: float = 1e6
-    seed: int = 0  # Of positions and shadowing.
-    target_snr_db: float | None = None  # Of a symbol at one antenna, in place of `power_control`.
+    seed: int = 0
+    """The seed of the positions and the shadowing."""
+    target_snr_db: float | None = None
+    """In place of `power_control`, the SNR of a symbol at one antenna that a device aims for."""
 
     def __post_init__(self) -> None:
         if self.power_dbm is not None and self.symbol_power_dbm is not None:

@@ -18,15 +18,19 @@ _LARGEST_FREQUENCY_OFFSET = 0.1
 class Ofdm(Signature):
     """A pilot fills the subcarriers of one symbol, then those of the next, and so on.
 
-    spacing_khz: between subcarriers.
-    symbols: the number of consecutive OFDM symbols.
-    subcarriers: their number, or the index of each. By default `pilot_length / symbols` in a row.
-    prefix_us: the cyclic prefix; by default the normal one of LTE and NR.
-    profile: "exponential", "TDL-A", "TDL-B" or "TDL-C", with the r.m.s. `delay_spread_ns`; or
-        "TDLA30", "TDLB100" or "TDLC300". A delay spread alone means "exponential".
-    delays_ns, powers_db: the taps, in place of a profile.
-    timing_offset_us: a device is late by 0 up to this.
-    frequency_offset_hz: a device's carrier is off by up to this, either way.
+    Args:
+        spacing_khz: The spacing between subcarriers.
+        symbols: The number of consecutive OFDM symbols.
+        subcarriers: Their number, or the index of each. By default there are `pilot_length /
+            symbols` in a row.
+        prefix_us: The cyclic prefix; by default the normal one of LTE and NR.
+        profile: "exponential", "TDL-A", "TDL-B" or "TDL-C", which need `delay_spread_ns`; or
+            "TDLA30", "TDLB100" or "TDLC300".
+        delay_spread_ns: The r.m.s. delay spread. Without a profile, it means "exponential".
+        delays_ns: The delays of your own taps, in place of a profile.
+        powers_db: The powers of those taps.
+        timing_offset_us: A device is late by 0 up to this.
+        frequency_offset_hz: A device's carrier is off by up to this, either way.
     """
 
     spacing_khz: float = 15.0

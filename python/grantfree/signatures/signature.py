@@ -19,22 +19,26 @@ _MOST_SNR_DB = 500
 class Offset(NamedTuple):
     """A quantity that an active device draws anew in each slot, uniformly from `low` to `high`."""
 
-    name: str  # With its unit, as in "timing_offset_us".
+    name: str
+    """The name with its unit, as in "timing_offset_us"."""
     low: float
     high: float
-    # The phase by which the whole range turns one end of the pilot against the other, in cycles.
     cycles: float = 0.0
-    values: int | None = None  # In place of `cycles`: it takes only so many evenly spaced values.
+    """The phase by which the whole range turns one end of the pilot against the other."""
+    values: int | None = None
+    """In place of `cycles`: the offset takes only so many evenly spaced values."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Signature:
     """A device's pilot p arrives as `shift(p * (taps @ h), offsets)`, with h ~ CN(0, gain I).
 
-    bits: each device sends so many by its choice among 2^bits pilots.
-    snr_db: the gain over the noise variance that the paths and the grid must serve. By default it
-        is that of the model's strongest device.
-    oversampling: cells of the grid for each cycle of an offset, in place of the automatic choice.
+    Args:
+        bits: Each device sends so many bits by its choice among 2^bits pilots.
+        snr_db: The gain over the noise variance that the paths and the grid must serve. By default
+            it is that of the model's strongest device.
+        oversampling: The cells of the grid for each cycle of an offset, in place of the automatic
+            choice.
 
     A subclass is a frozen dataclass of numbers, texts and tuples, named by its `kind`. It overrides
     those methods in which it differs from a flat, synchronous channel. Their `length` is the

@@ -12,9 +12,10 @@ from .signature import Complexes, Offset, Reals, Signature, centred, ramp
 class SingleCarrier(Signature):
     """The block has room for the latest pilot, so pilots are shorter than `pilot_length`.
 
-    symbol_us: the duration of a symbol.
-    timing_offset_us: a device is late by a whole number of symbols, from 0 up to this.
-    frequency_offset_hz: a device's carrier is off by up to this, either way.
+    Args:
+        symbol_us: The duration of a symbol.
+        timing_offset_us: A device is late by a whole number of symbols, from 0 up to this.
+        frequency_offset_hz: A device's carrier is off by up to this, either way.
     """
 
     kind = "single_carrier"

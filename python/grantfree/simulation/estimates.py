@@ -22,9 +22,12 @@ class Estimate:
     value: float
     low: float
     high: float
-    count: float  # A whole number of errors, or the squared error over the noise variance.
-    total: float  # Chances to err, or the signal's energy over the noise variance.
-    predicted: float  # NaN if not asked for, or if the theory does not describe the receiver.
+    count: float
+    """A whole number of errors, or the squared error over the noise variance."""
+    total: float
+    """The chances to err, or the signal's energy over the noise variance."""
+    predicted: float
+    """The theory's figure. It is NaN if not asked for, or if it does not describe the receiver."""
 
     def __float__(self) -> float:
         return self.value

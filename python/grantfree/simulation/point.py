@@ -20,13 +20,16 @@ from .tally import COUNTERS, ENERGIES, METRICS, RATES, Tally
 
 @dataclass(frozen=True)
 class Scores:
+    """The measured figures of one receiver, in the whole cell or in one group."""
+
     missed_detection: Estimate
     false_alarm: Estimate
-    nmse: Estimate  # Of the posterior mean: summed squared error over summed energy.
-    channel_error: (
-        Estimate  # Likewise for the active devices' channels, given that they are active.
-    )
-    wrong_choice: Estimate  # Among the active devices, detected or not; NaN with one choice.
+    nmse: Estimate
+    """The summed squared error of the posterior mean over the summed energy of the signal."""
+    channel_error: Estimate
+    """The same for the active devices' channels, given that they are active."""
+    wrong_choice: Estimate
+    """The rate among the active devices, detected or not. It is NaN with one choice."""
 
 
 @dataclass(frozen=True)
@@ -35,8 +38,10 @@ class Performance(Scores):
 
     groups: list[Scores]
     unconverged: int
-    mismatched: int  # Slots in which the receiver found that the data contradict the model.
-    iterations: float  # Per slot.
+    mismatched: int
+    """The slots in which the receiver found that the data contradict the model."""
+    iterations: float
+    """The mean number in a slot."""
     seconds_per_slot: float
     _curve: Curve = field(repr=False, compare=False)
 
