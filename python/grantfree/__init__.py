@@ -1,4 +1,8 @@
-"""Activity detection, channel estimation and their theory for massive random access."""
+"""Activity detection, channel estimation and their theory for massive random access.
+
+The most used names of `grantfree.theory` and `grantfree.simulation`, such as `predict`,
+`dimension`, `simulate` and `sweep`, are also available here.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

@@ -138,9 +138,10 @@ class Model(_Value):
     or (access_points,).
 
     An active device sends one of its `choices` of pilot, and is heard over all `paths`, which are
-    the shares of its gain. `grid` tells the theory that the choices are neighbouring points, such
-    as offsets, and not unrelated pilots. A `signature` from `grantfree.signatures` sets these three
-    from the physics, and then the model takes the pilots as they are sent.
+    the shares of its gain. `grid` states that the choices are neighbouring points, such as offsets,
+    and not unrelated pilots; receivers then take several paths to cover the cell around each point.
+    A `signature` from `grantfree.signatures` sets these three from the physics, and then the model
+    takes the pilots as they are sent.
     """
 
     groups: tuple[Group, ...]
