@@ -61,7 +61,7 @@ class Detection:
     @property
     def devices(self) -> NDArray[np.intp]:
         """(K,): the detected devices in rising order, slot after slot."""
-        return self._places[self._detected] % self.active.shape[-1]
+        return np.asarray(self._places[self._detected] % self.active.shape[-1])
 
     @property
     def active_channels(self) -> Channels:

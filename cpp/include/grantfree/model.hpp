@@ -94,8 +94,8 @@ struct AccessPoint {
 struct Signature {
   Index choices = 1;
   std::vector<double> paths{1};  ///< The share of the device's gain on each; at least 0.
-  /// Whether the choices are points of a grid, such as offsets, and not unrelated pilots. Receivers
-  /// see that from the pilots, but the theory has to be told.
+  /// Whether the choices are a grid, such as of offsets, for which there is no theory. With several
+  /// paths, it also tells a receiver that these describe a whole cell of the grid.
   bool grid = false;
 
   Index columns() const { return choices * static_cast<Index>(paths.size()); }

@@ -26,8 +26,8 @@ class GRANTFREE_API Receiver {
   ~Receiver();
 
   /// `received` is pilot_length x antennas. Allocates nothing once `result` has been used, except
-  /// in the slots where learnt gains or covariances take effect, and in those with more detections
-  /// than ever before if the result is not `dense`.
+  /// where learnt gains or covariances take effect, for a second look at a few devices on a grid
+  /// with long pilots, and for more detections than ever before if the result is not `dense`.
   template <class Real>
   void detect(const ConstMatrixRef& received, BasicDetection<Real>& result) {
     const Index devices = model().devices(), antennas = result.antennas_ = model().antennas();

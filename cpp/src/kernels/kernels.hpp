@@ -111,7 +111,7 @@ struct Table {
 };
 
 using Short = std::int16_t;
-/// Stands for 1 in a rounded pilot. It leaves room for a norm that is 1 only to single precision.
+/// Stands for 1 in a rounded pilot. It leaves room for dither, and for a norm that is not quite 1.
 inline constexpr float largest_short = 32'760;
 
 /// How a complex x is stored in 16 bits: as it is, as -i x, or as both side by side.

@@ -100,25 +100,6 @@ GRANTFREE_INLINE void cover(Size rows, Size column, Size columns, Tile tile) {
 /// The accumulators of a tile, which leave room for the operands and their products.
 constexpr int pair_sums = registers * 3 / 4 - (fused_pairs ? 0 : 2);
 
-/// Fetches the pilots of the next tile while this one is at work, since scattered rows defeat the
-/// processor's own guess. Only the tile of the first column does so.
-template <int Height>
-struct Lookahead {
-  GRANTFREE_INLINE Lookahead(const Rows<Short>& pilots, Size first, Size column)
-      : wanted(column == 0) {
-    unroll<Height>(
-        [&](int i) { rows[i] = row(pilots, least(first + Height + i, pilots.height - 1)); });
-  }
-  GRANTFREE_INLINE void fetch(Size at) const {
-    if (wanted)
-      unroll<Height>(
-          [&](int i) __attribute__((always_inline)) { __builtin_prefetch(rows[i] + at, 0, 2); });
-  }
-
-  bool wanted;
-  const Short* rows[Height];
-};
-
 template <int Height, int Span>
 void across_tile(const Correlation& p, Size first, Size vector) {
   const Short* pilots[Height];
@@ -126,9 +107,7 @@ void across_tile(const Correlation& p, Size first, Size vector) {
   Pairs sums[Height][Span];
   unroll<Height * Span>([&](int i) { sums[i / Span][i % Span] = Pairs{}; });
   const Short* signal = p.signals.data + vector * lanes<Short>;
-  const Lookahead<Height> ahead(p.pilots, first, vector);
   for (Size t = 0; t < 2 * p.pilots.width; t += 2, signal += p.signals.stride) {
-    if (t % (block_bytes / 2) == 0) ahead.fetch(t);
     Pairs b[Span];
     unroll<Span>([&](int j) { b[j] = load_pairs(signal + j * lanes<Short>); });
     unroll<Height>([&](int i) __attribute__((always_inline)) {
@@ -158,9 +137,13 @@ void along_tile(const Correlation& p, Size first, Size column) {
   unroll<2 * Span>([&](int j) { signals[j] = row(p.signals, 2 * column + j); });
   Pairs sums[Height * Span * 2];
   unroll<Height * Span * 2>([&](int i) { sums[i] = Pairs{}; });
-  const Lookahead<Height> ahead(p.pilots, first, column);
+  // With few signals the pilots come from memory, and scattered rows defeat the processor's guess.
+  const Short* next[Height];
+  unroll<Height>(
+      [&](int i) { next[i] = row(p.pilots, least(first + Height + i, p.pilots.height - 1)); });
   for (Size k = 0; k < 2 * p.pilots.width; k += lanes<Short>) {
-    ahead.fetch(k);
+    unroll<Height>([&](int i)
+                       __attribute__((always_inline)) { __builtin_prefetch(next[i] + k, 0, 2); });
     Pairs b[2 * Span];
     unroll<2 * Span>([&](int j) { b[j] = load_pairs(signals[j] + k); });
     unroll<Height>([&](int i) __attribute__((always_inline)) {

@@ -68,8 +68,8 @@ void Prior::add_channels(const Model& model, Index g, const Pilots& pilots, doub
   }
 }
 
-Prior Prior::part(DeviceList devices) const {
-  Prior own(antennas(), {}, activity.part(devices));
+Prior Prior::part(DeviceList devices, double expected) const {
+  Prior own(antennas(), {}, activity.part(devices, expected));
   own.channels = channels.part(devices);
   own.noise = noise;
   own.background = background;

@@ -18,8 +18,8 @@ struct Prior {
   Prior(const Model& model, const Pilots& pilots, double headroom,
         std::shared_ptr<const Network> network = {});
 
-  /// For some whole senders, in rising order.
-  Prior part(DeviceList devices) const;
+  /// For some whole senders, in rising order: see ActivityPrior::part.
+  Prior part(DeviceList devices, double expected) const;
 
   Index devices() const { return channels.gain.size(); }
   Layout layout() const { return activity.layout(); }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 
 #include "grantfree/types.hpp"
@@ -65,7 +66,7 @@ inline constexpr Index tempering = 7;
 }  // namespace amp
 
 namespace rounding {
-/// Shorter pilots gain nothing from 16 bits, and longer ones would be off by more than -55 dB.
+/// Shorter pilots gain nothing from 16 bits, and longer ones would be off by more than -52 dB.
 inline constexpr Index shortest = 24, longest = 20'000;
 /// The step of a rounded signal, over the amplitude of the effective noise. The rounding then
 /// shakes an estimate by well under the tolerance.
@@ -232,16 +233,18 @@ inline constexpr int scoring_rounds = 4;
 namespace search {
 /// Less probable devices stay off the shortlist. Their means add up to nothing that matters.
 inline constexpr double least_listed = 1e-6;
-/// The shortlist has room for so many devices for each pilot symbol, or for each active device if
-/// that is more. A longer one costs more than the round that it may save.
-inline constexpr double per_symbol = 4, per_active = 2;
+/// A longer shortlist costs more than the round that it may save. The pilots of a cell that fits
+/// into one are computed once and stored.
+constexpr Index shortlist_size(Index pilot_length) {
+  return std::max<Index>(4096, 4 * pilot_length);
+}
+/// It always has room for so many times the active devices.
+inline constexpr double per_active = 2;
 /// A search goes on while a device off the list is more probable than this, or while those off it
 /// change the noise by this share.
 inline constexpr double most_unlisted = 0.1, settled_noise = 0.05;
 /// Near a threshold each round finds only a few more devices.
 inline constexpr int most_rounds = 30;
-/// Up to so many devices, or as many as the shortlist holds, all pilots are computed once.
-inline constexpr Index few_devices = 4096;
 }  // namespace search
 
 namespace sampler {

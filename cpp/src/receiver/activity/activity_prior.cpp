@@ -47,13 +47,11 @@ ActivityPrior ActivityPrior::part(Index g) const {
   return alone;
 }
 
-ActivityPrior ActivityPrior::part(DeviceList devices) const {
+ActivityPrior ActivityPrior::part(DeviceList devices, double expected) const {
   ActivityPrior some(std::ssize(devices), layout_);
-  for (Index i = 0; const Id n : devices) {
-    some.activity_[i] = activity_[n];
-    some.log_odds_[i++] = log_odds_[n];
-  }
-  some.groups_.push_back({{0, Id(devices.size())}, some.activity_.mean() * layout_.choices});
+  some.add_group({0, Id(devices.size())},
+                 std::min(expected * layout_.width() / double(devices.size()), 1.0));
+  for (Index i = 0; const Id n : devices) some.log_odds_[i++] = log_odds_[n];
   return some;
 }
 
@@ -110,10 +108,11 @@ void ActivityPrior::probabilities(const Algebra<double>& algebra, const Eigen::V
 double ActivityPrior::information(DeviceSpan devices, const Eigen::VectorXd& probability,
                                   double least) const {
   const Id choices = layout_.choices;
-  double total = 0, activity = 0, of_silence = 0;
+  double total = 0, log_odds = logit(0), activity = 0, of_silence = 0;
   for (Id n = devices.first; n < devices.end(); n += layout_.width()) {
-    if (activity_[n] * choices != activity) {
-      activity = activity_[n] * choices;
+    if (log_odds_[n] != log_odds) {
+      log_odds = log_odds_[n];
+      activity = this->probability(n, 0);
       of_silence = relative_entropy(0, activity, 1);
     }
     const double active = layout_.active(probability, n);

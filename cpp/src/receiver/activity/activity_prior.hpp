@@ -42,8 +42,9 @@ class ActivityPrior {
   void set(Index group, double activity);
   /// One group by itself.
   ActivityPrior part(Index group) const;
-  /// Some whole senders, as one group.
-  ActivityPrior part(DeviceList devices) const;
+  /// Some whole senders, as one group. They keep their odds, but since they were picked for their
+  /// likely activity, `expected` of them count as active for a first guess of their power.
+  ActivityPrior part(DeviceList devices, double expected) const;
 
   Layout layout() const { return layout_; }
   const std::vector<GroupActivity>& groups() const { return groups_; }

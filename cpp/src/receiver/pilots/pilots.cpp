@@ -70,8 +70,7 @@ Pilots::Pilots(const ConstMatrixRef& columns, const Signature& signature, bool s
 
 Pilots::Pilots(const pilots::Fourier& stated, bool single)
     : length_(std::ssize(stated.rows)), count_(stated.devices) {
-  const bool stored =
-      count_ <= std::max(tuning::search::few_devices, Index(tuning::search::per_symbol) * length_);
+  const bool stored = count_ <= tuning::search::shortlist_size(length_);
   FourierPilots fourier(stated);
   auto store = std::make_shared<Store>(Store{
       kernels::make_panel(single, stored ? count_ : 0, length_), Eigen::VectorXd::Ones(count_)});

@@ -1,5 +1,8 @@
 #include "receiver/pilots/rounded.hpp"
 
+#include <cmath>
+#include <numbers>
+
 namespace grantfree::receiver {
 
 using kernels::largest_short;
@@ -17,8 +20,20 @@ bool across(Index lanes, Index signals, Index length) {
 }  // namespace
 
 RoundedPilots::RoundedPilots(const Panel<float>& pilots)
-    : rows(pilots.height(), pilots.width()), peak(largest_short * pilots.flat().abs().maxCoeff()) {
-  kernels::select().rounded.round({.from = pilots, .scale = largest_short, .to = rows});
+    : rows(pilots.height(), pilots.width()),
+      peak(largest_short * pilots.flat().abs().maxCoeff() + 1) {
+  // Symbols of one size would all round the same way, and so scale the channel. Multiples of the
+  // golden ratio spread their rounding evenly.
+  const Panel<float> dither(1, pilots.width()), sum(1, pilots.width());
+  for (Index k = 0; k < 2 * pilots.width(); ++k) {
+    dither.flat()[k] = float(std::remainder(double(k) * std::numbers::phi, 1.0));
+  }
+  const kernels::Variant& variant = kernels::select();
+  for (Index n = 0; n < pilots.height(); ++n) {
+    variant.float32.combine(sum.flat().size(), largest_short, pilots.slice(n, 1).data, 1,
+                            dither.flat().data(), sum.flat().data());
+    variant.rounded.round({.from = sum, .to = rows.slice(n, 1)});
+  }
 }
 
 RoundedFilter::RoundedFilter(const kernels::Variant& variant, Index signals, Index length)

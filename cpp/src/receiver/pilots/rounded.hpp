@@ -5,7 +5,7 @@
 namespace grantfree::receiver {
 
 /// A copy of the pilots in 16 bits, with which AMP's products take half the time. A pilot of T
-/// symbols is then off by 98 - 10 log10(T) dB.
+/// symbols is then off by 10 log10(T) - 95 dB.
 struct RoundedPilots {
   /// `pilots` has unit norm.
   explicit RoundedPilots(const Panel<float>& pilots);

@@ -133,7 +133,7 @@ bool Selector::second_look(const Slot& slot, const Prior& prior, Effort& effort,
   // The noise that AMP assumed, less what these senders add to it.
   const double free = 1 - double(count * layout.paths) / double(context_.pilots.length());
   const double others = std::max(free * result.outcome.effective_noise() - prior.noise, 0.0);
-  Shortlist few(context_, slot, prior, std::move(devices),
+  Shortlist few(context_, slot, prior, std::move(devices), double(count),
                 Eigen::VectorXd::Constant(1, result.outcome.settled() ? others : 0), true);
   few.solve(effort);
   if (few.posterior.outcome.status != Status::converged) return false;

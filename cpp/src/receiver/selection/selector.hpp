@@ -3,9 +3,9 @@
 #include <memory>
 
 #include "receiver/algorithms/covariance_ml.hpp"
-#include "receiver/algorithms/search.hpp"
 #include "receiver/selection/merger.hpp"
 #include "receiver/selection/plan.hpp"
+#include "receiver/selection/search.hpp"
 #include "receiver/selection/trust.hpp"
 
 namespace grantfree::receiver {

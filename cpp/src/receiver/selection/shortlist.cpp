@@ -5,8 +5,9 @@
 namespace grantfree::receiver {
 namespace {
 
-Prior among(const Prior& whole, DeviceList devices, const Eigen::VectorXd& background) {
-  Prior prior = whole.part(devices);
+Prior among(const Prior& whole, DeviceList devices, double expected,
+            const Eigen::VectorXd& background) {
+  Prior prior = whole.part(devices, expected);
   prior.noise_is_stated = false;
   if (prior.channels.network) {
     prior.background += background;
@@ -19,10 +20,11 @@ Prior among(const Prior& whole, DeviceList devices, const Eigen::VectorXd& backg
 }  // namespace
 
 Shortlist::Shortlist(const Context& whole, const Slot& slot, const Prior& stated,
-                     std::vector<Id> listed, const Eigen::VectorXd& background, bool narrowed)
+                     std::vector<Id> listed, double expected, const Eigen::VectorXd& background,
+                     bool narrowed)
     : devices(std::move(listed)),
       slot_(&slot),
-      prior(among(stated, devices, background)),
+      prior(among(stated, devices, expected, background)),
       context{narrowed ? narrow(whole) : whole.pilots.part(devices), whole.options, whole.variant,
               whole.team},
       layers(prior.channels),

@@ -8,11 +8,11 @@ namespace grantfree::receiver {
 /// Some senders of a slot as a problem of their own, with dense pilots. It is made for that slot.
 class Shortlist {
  public:
-  /// `devices` has whole senders in rising order. All others count as white noise, of the power
-  /// `background` in each layer. With `narrow`, the problem has only as many symbols as the pilots
-  /// span dimensions.
+  /// `devices` has whole senders in rising order, of whom `expected` are active. All others count
+  /// as white noise, of the power `background` in each layer. With `narrow`, the problem has only
+  /// as many symbols as the pilots span dimensions.
   Shortlist(const Context& context, const Slot& slot, const Prior& prior, std::vector<Id> devices,
-            const Eigen::VectorXd& background, bool narrow = false);
+            double expected, const Eigen::VectorXd& background, bool narrow = false);
   Shortlist(const Shortlist&) = delete;
 
   /// Makes as many attempts as the result calls for.

@@ -10,12 +10,16 @@ Trust::Trust(const Context& context, const Prior& prior, double layer_loss)
       twins_(context.pilots.twins()),
       plausibility_(Eigen::VectorXd::Zero(kernels::padded<double>(prior.devices()))) {}
 
+double noise_scatter(double modes, double free_share, Index pilot_length) {
+  const double length = pilot_length, free = std::clamp(free_share, 1 / length, 1.0);
+  return modes * (1 - free) / (free * length);
+}
+
 double Trust::scatter(const Prior& prior, const Posterior& posterior, Index g) const {
-  const double length = context_.pilots.length(),
-               free = std::clamp(posterior.free_share[g], 1 / length, 1.0);
   const ChannelPrior& channels = prior.channels;
   const double share = channels.network ? std::min(telling_points / channels.layers(), 1.0) : 1;
-  return share * channels.rank(channels.groups[g]) * (1 - free) / (free * length);
+  return noise_scatter(share * channels.rank(channels.groups[g]), posterior.free_share[g],
+                       context_.pilots.length());
 }
 
 void Trust::assess(const Prior& prior, const Posterior& posterior) {

@@ -4,6 +4,9 @@
 
 namespace grantfree::receiver {
 
+/// The relative variance of the devices' own noise levels, times the modes that each is judged on.
+double noise_scatter(double modes, double free_share, Index pilot_length);
+
 /// Judges what a result of AMP misses by giving all devices the same noise. With the share f of the
 /// T pilot symbols free, their own noise levels have the relative variance (1 - f) / (f T).
 class Trust {

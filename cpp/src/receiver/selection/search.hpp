@@ -6,6 +6,7 @@
 namespace grantfree::receiver {
 
 class Shortlist;
+struct Effort;
 
 /// The receiver for Fourier pilots, whose devices are too many to visit one by one. A device's
 /// ratio needs only the energy of its matched filter, and one transform gives that for all. Such a
@@ -22,6 +23,8 @@ class Search final : public Inference {
   void complete_channels(const Prior& prior, const bool* active, Posterior& result);
 
  private:
+  /// Solves shortlists until a survey finds nobody new, or a limit is reached.
+  Status iterate(const Task& task, Effort& effort, Posterior& result);
   /// Writes the ratios of all devices, and their moments given activity.
   void survey(const Task& task, Posterior& result);
   template <class Real>
@@ -35,7 +38,6 @@ class Search final : public Inference {
 
   const Context& context_;
   const Layers& layers_;
-  const bool exact_;  ///< Whether a survey gives each device its own noise.
   TrigonometricSum sum_;
   Panel<float> score_;  ///< The conjugate of K^-1 Y, layer by layer.
   Panel<float> square_;
@@ -43,6 +45,8 @@ class Search final : public Inference {
   Eigen::VectorXf energy_, precision_;  ///< Per device, in one layer.
   Eigen::VectorXf strength_, power_;    ///< Per device: its whitened |E[h]|^2, and E[|h|^2].
   std::vector<Id> listed_;
+  double expected_ = 0;   ///< The active devices among them.
+  bool crowded_ = false;  ///< Whether a shortlist of this slot had no room for a probable device.
   std::unique_ptr<Shortlist> shortlist_;
 };
 

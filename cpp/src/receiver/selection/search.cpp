@@ -1,8 +1,9 @@
-#include "receiver/algorithms/search.hpp"
+#include "receiver/selection/search.hpp"
 
 #include "model/require.hpp"
 #include "receiver/gaussian/sites.hpp"
 #include "receiver/selection/shortlist.hpp"
+#include "receiver/selection/trust.hpp"
 
 namespace grantfree::receiver {
 
@@ -11,7 +12,6 @@ using namespace tuning::search;
 Search::Search(const Context& context, const Prior& prior, const Layers& layers)
     : context_(context),
       layers_(layers),
-      exact_(layers.count > 1 || context.pilots.coherent() || !context.options.false_alarm.empty()),
       sum_(context.pilots.fourier()->stated().devices),
       score_(prior.channels.coordinates, context.pilots.length()),
       square_(score_.width(), score_.width()),
@@ -32,31 +32,13 @@ void Search::run(const Task& task, Posterior& result) {
   const Prior& prior = task.prior;
   Effort effort{task.budget};
   if (!context_.options.max_iterations) effort.budget.iterations.reset();
-  prior.mean_power(result.power);
-  power_ = result.power.cast<float>();
-  listed_ = {0};
-  Eigen::VectorXd noise = background(prior);
-
-  Status status = Status::iteration_limit;
-  for (int round = 0; round < most_rounds; ++round) {
-    shortlist_.reset();
-    shortlist_ = std::make_unique<Shortlist>(context_, task.slot, prior, listed_, noise);
-    shortlist_->solve(effort);
-    if (!shortlist_->posterior.has_channels()) break;
-    survey(task, result);
-    const bool news = nominate(task, result);
-    const Eigen::VectorXd last = std::exchange(noise, background(prior));
-    if (!news &&
-        (noise - last).cwiseProduct(mean_precision_).cwiseAbs().maxCoeff() < settled_noise) {
-      status = Status::converged;
-      break;
-    }
-    if (const auto limit = effort.budget.limit_after(effort.iterations, 0)) {
-      status = *limit;
-      break;
-    }
+  Status status = iterate(task, effort, result);
+  if (status != Status::converged) {
+    // Devices that were never solved for have only shown that they look like someone's signal.
+    result.llr = result.llr.cwiseMin(0.0);
+  } else if (crowded_ && context_.pilots.coherent()) {
+    status = Status::ambiguous;
   }
-
   if (result.tested_llr.size() > 0) result.tested_llr = result.llr.head(prior.devices());
   shortlist_->write(task.budget, result);
   const Posterior& listed = shortlist_->posterior;
@@ -70,15 +52,55 @@ void Search::run(const Task& task, Posterior& result) {
   result.complete(context_, prior);
 }
 
+Status Search::iterate(const Task& task, Effort& effort, Posterior& result) {
+  const Prior& prior = task.prior;
+  prior.mean_power(result.power);
+  power_ = result.power.cast<float>();
+  crowded_ = false;
+
+  // The first survey needs only the score of the bare block, which any one device gives.
+  listed_ = {0};
+  Eigen::VectorXd noise = background(prior);
+  shortlist_ = std::make_unique<Shortlist>(context_, task.slot, prior, listed_,
+                                           prior.activity.activities()[0], noise);
+  Effort bare{};
+  shortlist_->solve(bare);
+
+  for (int round = 0; round < most_rounds && shortlist_->posterior.has_channels(); ++round) {
+    survey(task, result);
+    const bool news = nominate(task, result);
+    const Eigen::VectorXd last = std::exchange(noise, background(prior));
+    if (!news &&
+        (noise - last).cwiseProduct(mean_precision_).cwiseAbs().maxCoeff() < settled_noise) {
+      return Status::converged;
+    }
+    if (round > 0 && effort.spent()) break;
+    auto next = std::make_unique<Shortlist>(context_, task.slot, prior, listed_, expected_, noise);
+    next->solve(effort);
+    const Outcome& outcome = next->posterior.outcome;
+    if (round > 0 && (outcome.status == Status::diverged || (!outcome.settled() && effort.spent())))
+      break;
+    shortlist_ = std::move(next);
+  }
+  return effort.budget.limit_after(effort.iterations, 0).value_or(Status::iteration_limit);
+}
+
 void Search::survey(const Task& task, Posterior& result) {
   result.llr.setZero();
   strength_.setZero();
   power_.setZero();
   const Posterior& listed = shortlist_->posterior;
   const Index length = score_.width();
-  if (!exact_) {
+  const bool isotropic = task.prior.channels.isotropic();
+  const double scatter =
+      noise_scatter(double(task.prior.antennas()), listed.free_share.minCoeff(), length);
+  if (isotropic) {
     score_.matrix() = listed.score.matrix().cast<std::complex<float>>();
-    precision_.setConstant(float(mean_precision_[0] = 1 / listed.outcome.effective_noise()));
+    mean_precision_[0] = 1 / listed.outcome.effective_noise();
+  }
+  if (isotropic && scatter < tuning::trust::least_scatter && !context_.pilots.coherent() &&
+      context_.options.false_alarm.empty()) {
+    precision_.setConstant(float(mean_precision_[0]));
     add_layer(task.prior, 0, result);
   } else if (context_.pilots.single() &&
              shortlist_->prior.dynamic_range(length) < tuning::gaussian::single_range) {
@@ -106,11 +128,16 @@ void Search::survey_exactly(const Task& task, Posterior& result) {
   const Panel<Real> inverse(length, length);
   for (Index l = 0; auto& system : sites.systems()) {
     const Index width = layers_.width_of(l);
-    score_.matrix().middleRows(layers_.first(l), width) =
-        system.score().template cast<std::complex<float>>();
-    mean_precision_[l] = system.precision_trace() / double(length * layers_.modes(width));
+    const double mean = system.precision_trace() / double(length * layers_.modes(width));
+    // The shortlist's own score is better where there is one, as it has the sites' means.
+    if (!task.prior.channels.isotropic()) {
+      score_.matrix().middleRows(layers_.first(l), width) =
+          system.score().template cast<std::complex<float>>();
+      mean_precision_[l] = mean;
+    }
     system.invert(inverse);
     context_.pilots.fourier()->quadratic_forms(inverse, sum_, precision_.data());
+    precision_ *= float(mean_precision_[l] / mean);
     add_layer(task.prior, l++, result);
   }
 }
@@ -169,17 +196,19 @@ bool Search::nominate(const Task& task, Posterior& result) {
   for (Id n = 0; n < prior.devices(); ++n) {
     if (p[n] > least_listed) listed_.push_back(n);
   }
-  const auto room =
-      Index(std::max(per_symbol * double(score_.width()), per_active * result.active()));
+  const Index room = std::max(shortlist_size(score_.width()), Index(per_active * result.active()));
   if (std::ssize(listed_) > room) {
     std::ranges::nth_element(listed_, listed_.begin() + room, std::greater(), odds);
+    crowded_ = crowded_ || p[listed_[room]] > most_unlisted;
     listed_.resize(room);
     std::ranges::sort(listed_);
   }
   if (listed_.empty()) listed_ = {0};
 
   double unexplained = 0, likeliest = 0;
+  expected_ = 0;
   for (const Id n : listed_) {
+    expected_ += p[n];
     if (std::ranges::binary_search(before, n)) continue;
     unexplained += p[n] * p[n] * strength_[n];
     likeliest = std::max(likeliest, p[n]);
