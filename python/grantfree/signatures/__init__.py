@@ -2,9 +2,20 @@
 
 from .basis import Basis
 from .ofdm import Ofdm
+from .prach import Prach
 from .sent import Sent
 from .signature import Bits, Offset, Signature
 from .single_carrier import SingleCarrier
 from .transmissions import Transmissions
 
-__all__ = ["Basis", "Bits", "Ofdm", "Offset", "Sent", "Signature", "SingleCarrier", "Transmissions"]
+__all__ = [
+    "Basis",
+    "Bits",
+    "Ofdm",
+    "Offset",
+    "Prach",
+    "Sent",
+    "Signature",
+    "SingleCarrier",
+    "Transmissions",
+]
