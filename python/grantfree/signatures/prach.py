@@ -25,13 +25,17 @@ if TYPE_CHECKING:
 _SPACINGS_KHZ = {839: 1.25, 139: 15.0}  # By length: the usual spacing of long and short formats.
 _PREAMBLES = 64  # In an occasion, by TS 38.211.
 _MOST_DB = 100
+# A busy occasion. The receiver then starts from a high estimate of the interference, and explains
+# a loud preamble before it looks at the neighbours into which that one leaks.
+_ACTIVITY = 1 / 8
+_LEVEL_STEP_DB = 20  # With 25, preambles between two levels begin to be taken for their neighbours.
 # The next three are in samples of the sequence, which are the inverse of its bandwidth.
 _GUARD = 2.0  # Keeps the main lobes of the latest preamble and of its neighbour's earliest apart.
 _CELL = 2.0  # Cells half as wide gain about 0.2 dB, and need twice the columns.
 _TIMING_STEP = 1 / 8  # Rounding to it adds less error than noise 15 dB below a preamble does.
 # The energy that the paths may leave out of a loud preamble, over the noise of one subcarrier.
-# Were it all in a neighbour's paths, it would still be far below any threshold.
-_NEGLIGIBLE = 1.0
+# It lies at the edges of the band and of the symbol, where no neighbour has much of its own.
+_NEGLIGIBLE = 10.0
 _FAINT = _NEGLIGIBLE / 100  # Likewise for each mode of the delays or the offsets alone.
 _NODES = 8  # Of Gauss-Legendre, which integrate the two cycles of a cell to better than 1e-5.
 _DOPPLER_NODES = 4  # Of Gauss-Chebyshev, which match Jakes's spectrum up to its seventh moment.
@@ -60,7 +64,7 @@ class Prach:
     cyclic_shift: int
     _: KW_ONLY
     snr_db: float
-    loud_db: float = 30.0
+    loud_db: float = 40.0
     length: int = 839
     spacing_khz: Any = None
     preambles: Any = None
@@ -104,7 +108,7 @@ class Prach:
         columns.flags.writeable = False
         return columns.reshape(self.preambles, -1, self.length).transpose(2, 0, 1)
 
-    def model(self, antennas: int, activity: ArrayLike = 1 / _PREAMBLES) -> "Model":
+    def model(self, antennas: int, activity: ArrayLike = _ACTIVITY) -> "Model":
         """A device for each preamble, sent with the probability `activity`, in noise of power 1."""
         from ..model import Group, Model  # That module imports this package.
 
@@ -143,7 +147,7 @@ class Prach:
         """(length, antennas): an occasion in which `preambles` are sent, in noise of power 1.
 
         The next three arguments have one value, or one for each preamble sent. Waveforms pass the
-        true taps in the time domain. Without a profile nothing fades, and only the phases are random.
+        true taps in the time domain. Without a profile, only the antennas' phases are random.
         """
         antennas = _arguments.count("antennas", antennas, _core.MAX_ANTENNAS)
         sent = [
@@ -212,7 +216,8 @@ class Prach:
     @property
     def _levels(self) -> Reals:
         """The powers that a choice can have, over that of `snr_db`."""
-        return 10 ** (np.unique([0, self.loud_db]) / 10)
+        steps = math.ceil(self.loud_db / _LEVEL_STEP_DB)
+        return 10 ** (np.linspace(0, self.loud_db, steps + 1) / 10)
 
     @cached_property
     def _cells(self) -> Complexes:
