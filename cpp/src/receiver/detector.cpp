@@ -16,10 +16,10 @@ bool telling(const Outcome& outcome, const Effort& effort) {
 
 Detector::Detector(Context context, const Subspace& subspace)
     : context_(std::move(context)),
-      stated_(subspace.prior),
+      stated_(compressed(subspace.prior, context_.pilots.length())),
       first_group_(subspace.first_group),
       first_device_(subspace.first_device),
-      map_(context_, subspace),
+      map_(context_, subspace, stated_.channels.coordinates),
       writer_(context_.pilots, map_),
       layers_(stated_.channels),
       selector_(context_, stated_, layers_),
@@ -35,7 +35,9 @@ Detector::Detector(Context context, const Subspace& subspace)
   trial_ = std::make_unique<Posterior>(context_, stated_);
 }
 
-bool Detector::update(const Prior& prior) {
+bool Detector::update(const Prior& replacement) {
+  Prior prior = compressed(replacement, context_.pilots.length());
+  if (prior.channels.coordinates != stated_.channels.coordinates) return false;
   // The layers of correlated groups and of networks depend on the gains, as do a grid's bases.
   const bool isotropic = !context_.pilots.grid() && prior.channels.isotropic() &&
                          stated_.channels.isotropic() && prior.groups() == stated_.groups();
@@ -43,7 +45,7 @@ bool Detector::update(const Prior& prior) {
     return false;
   }
   review_.update(prior);
-  stated_ = prior;
+  stated_ = std::move(prior);
   return true;
 }
 
@@ -53,6 +55,8 @@ void Detector::detect(const Slot& slot, const Budget& budget, double unit,
   const Prior& prior = infer(projected ? *projected : slot, budget);
   writer_.write_beliefs(posterior_, prior.activity, result);
   decider_.decide(posterior_, prior.activity, result.llr, result.active);
+  if (Search* search = selector_.search())
+    search->complete_channels(prior, result.active, posterior_);
   for (Index g = first_group_; const auto& group : stated_.activity.groups()) {
     activity[g++] = estimate_activity(group, posterior_);
   }

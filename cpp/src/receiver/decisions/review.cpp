@@ -9,6 +9,7 @@ using namespace tuning::review;
 Review::Review(const Context& context, const Prior& prior, const Layers& layers, const Plan& plan)
     : context_(context),
       own_covariances_(plan.own_covariances),
+      layered_(layers.loss > 0),
       twins_(context.pilots, prior),
       everyone_(prior.devices()),
       power_(prior.devices()) {
@@ -17,16 +18,15 @@ Review::Review(const Context& context, const Prior& prior, const Layers& layers,
   const Algorithm algorithm = context.options.algorithm;
   // In a network, devices with similar pilots differ in where they are heard.
   if (!plan.affords_exact || layers.network) return;
-  if (layers.loss > 0 && algorithm != Algorithm::amp) {
+  if ((layered_ || context.pilots.grid_of_points()) && algorithm != Algorithm::amp) {
     linear_mmse_ = std::make_unique<LinearMmse>(context, prior.channels);
   }
-  // The rest moves one column at a time.
-  if (!prior.layout().plain()) return;
   if (algorithm == Algorithm::automatic || algorithm == Algorithm::covariance_ml ||
       context.pilots.length() <= tuning::short_pilots) {
     rivals_ = std::make_unique<Rivals>(context, prior, layers);
   }
-  if (algorithm == Algorithm::automatic && Sampler::suits(context, prior)) {
+  if (algorithm == Algorithm::automatic && prior.layout().plain() &&
+      Sampler::suits(context, prior)) {
     sampler_ = std::make_unique<Sampler>(context, prior);
   }
 }
@@ -35,8 +35,10 @@ void Review::apply(const Slot& slot, const Prior& prior, const Budget& budget, P
   if (!result.has_channels()) return;
   Outcome& outcome = result.outcome;
   const bool automatic = context_.options.algorithm == Algorithm::automatic;
-  const DeviceList devices = rivals_ ? suspects(result) : DeviceList();
-  const bool refines = linear_mmse_ && outcome.algorithm != Algorithm::amp;
+  // A contest moves one column at a time.
+  const DeviceList devices = rivals_ && result.layout.plain() ? suspects(result) : DeviceList();
+  const bool refines =
+      linear_mmse_ && outcome.algorithm != Algorithm::amp && (layered_ || outcome.off_grid);
   if ((!devices.empty() || refines) && budget.late()) {
     outcome.status = Status::time_limit;
   } else {
@@ -70,7 +72,9 @@ bool Review::saturated(const Prior& prior, const Posterior& posterior) const {
     if (posterior.free_share[g] * length > saturated_symbols) continue;
     const double claimed =
         prior.activity.information(prior.channels.groups[g], posterior.probability);
-    if (claimed > length * prior.antennas() / prior.channels.groups[g].peak()) return true;
+    // With several columns there is no contest to vouch for any claim.
+    const double samples = length * prior.antennas() / prior.channels.groups[g].peak();
+    if (claimed > (posterior.layout.plain() ? samples : information_margin)) return true;
   }
   return false;
 }
@@ -96,7 +100,8 @@ bool Review::unsupported(const Slot& slot, const Prior& prior, const Posterior& 
   // Isotropic devices show only through the T^2 real entries of Y Y^H, which cannot single out
   // more.
   const auto surprising = [&](const auto& group) {
-    return group.activity < 0.5 && group.of(posterior.probability).maxCoeff() > 0.5;
+    return group.activity < 0.5 * posterior.layout.choices &&
+           group.of(posterior.probability).maxCoeff() > 0.5;
   };
   if (prior.channels.isotropic() && posterior.probabilities().sum() > length * length &&
       std::ranges::any_of(prior.activity.groups(), surprising)) {
@@ -113,16 +118,28 @@ bool Review::unsupported(const Slot& slot, const Prior& prior, const Posterior& 
 }
 
 void Review::refine_channels(const Slot& slot, const Prior& prior, Posterior& result) {
+  const Layout layout = result.layout;
+  const double missed = (1 - context_.pilots.kinship()) / result.outcome.effective_noise();
+  const auto gains = [&](Id first) {
+    return layout.active(result.probability, first) > 0.5 &&
+           (layered_ || missed * prior.channels.gain[first] > tuning::signature::interpolated_snr);
+  };
+  bool wanted = false;
+  for (Id first = 0; first < prior.devices(); first += layout.width())
+    wanted = wanted || gains(first);
   power_ = (result.probabilities() > tuning::least_probability).select(result.power, 0);
-  if (!linear_mmse_->solve(slot, prior.noise, power_, refinement_tolerance,
-                           refinement_iterations)) {
+  if (!wanted || !linear_mmse_->solve(slot, prior.noise, power_, refinement_tolerance,
+                                      refinement_iterations)) {
     return;
   }
-  for (Index row = 0; const Id n : linear_mmse_->devices()) {
-    if (result.layout.active(result.probability, result.layout.first(n)) > 0.5) {
-      result.set_channel(n, linear_mmse_->estimates()[row], 1 / result.probability[n]);
+  for (Id n = 0, row = 0; n < prior.devices(); ++n) {
+    // A column that was left out has its part in those of its sender that were not.
+    const bool solved = power_[n] > 0;
+    if (gains(layout.first(n))) {
+      result.set_channel(n, linear_mmse_->estimates()[row * solved],
+                         solved ? 1 / result.probability[n] : 0);
     }
-    ++row;
+    row += solved;
   }
 }
 

@@ -9,6 +9,7 @@ Sites<Real>::Sites(const Context& context, Index devices, const Layers& layers)
     : roster(context, devices, layers),
       pilots_(context.pilots),
       layers_(layers),
+      screening_(context.options.screening),
       algebra_(context.variant, roster.threads() > 1 ? alone_ : context.team),
       exact_(context.algebra<double>()),
       sites_(devices, layers),
@@ -18,10 +19,10 @@ Sites<Real>::Sites(const Context& context, Index devices, const Layers& layers)
       rotated_(layers.basis.rows(), pilots_.length()) {
   for (Index i = 0; i < roster.threads(); ++i) {
     Worker& own = workers_.emplace_back(pilots_.length(), layers.width);
-    if (!pilots_.layout().plain()) own.siblings.emplace(algebra_, pilots_, layers.width);
+    if (!pilots_.layout().plain()) own.siblings.emplace(algebra_, pilots_, layers);
   }
   for (Index l = 0; l < layers.count; ++l) {
-    systems_.emplace_back(algebra_, worker(l).work, layers.width_of(l));
+    systems_.emplace_back(algebra_, worker(l).work, layers.width_of(l), layers.omitted);
   }
   adjoint_basis_.matrix() = layers.basis.adjoint();
   present_.reserve(devices);
@@ -87,9 +88,11 @@ void Sites<Real>::join(const ChannelPrior& prior, LinkList links, LayeredGaussia
   LayerSystem<Real>& system = systems_[links[0].layer];
   Siblings<Real>& siblings = *worker(links[0].layer).siblings;
   const auto length = double(pilots_.length());
-  const double noise = length * links[0].width / system.precision_trace();
+  const double noise = length * layers_.modes(links[0].width) / system.precision_trace();
   // Interference makes even orthogonal columns overlap, as unrelated ones do by chance.
-  const double overlap = pilots_.grid() ? 1 : 1 / length;
+  const bool close = pilots_.grid() || length <= tuning::signature::short_pilots;
+  const double least_taken =
+      close ? tuning::signature::least_close_coupling : tuning::signature::least_coupling * length;
   const auto sender_of = [&](const Link& link) { return link.device / layout.width(); };
   const auto choice_of = [&](const Link& link) { return link.device / layout.paths; };
   for_each_run(links, sender_of, [&](LinkList own) {
@@ -98,8 +101,9 @@ void Sites<Real>::join(const ChannelPrior& prior, LinkList links, LayeredGaussia
       const double snr = sites_.value(link) * cavities.value(link);
       taken += snr / (1 + snr);
     }
-    if (taken * overlap < tuning::signature::least_coupling) return;
-    siblings.observe(own, system, sites_, tuning::signature::least_site * noise, cavities);
+    if (screening_ && taken < least_taken) return;
+    const double least = screening_ ? tuning::signature::least_site : tuning::gaussian::least_site;
+    siblings.observe(own, system, sites_, least * noise, cavities);
     for_each_run(own, choice_of, [&](LinkList paths) {
       if (paths.size() == 1) return;
       denoiser.add_llr(paths[0],
