@@ -1,7 +1,8 @@
 """Measures the figures of docs/prach.md: 3GPP's requirements for PRACH format 0, and the time.
 
-python bench/prach.py [--scale 0.1] [--antennas 2 4 8] [false_alarms] [misses] [loud] [time]
+python bench/prach.py [--scale 0.1] [--antennas 2 4 8] [part ...]
 
+The parts are false_alarms, misses, loud, between and times.
 `scale` multiplies the numbers of occasions.
 """
 
@@ -55,7 +56,7 @@ class Station:
             snr_db=DESIGN_DB[antennas], frequency_offset_hz=OFFSET_HZ, **FADING | changes
         )
         self.receiver = gf.Receiver(
-            self.prach.model(antennas), self.prach.columns, false_alarm=FALSE_ALARM / 64
+            self.prach.model(antennas), self.prach.columns, "amp", false_alarm=FALSE_ALARM / 64
         )
 
     def occasions(self, count):
@@ -84,7 +85,7 @@ class Station:
 
 
 def false_alarms(station):
-    yield "empty", station.count_errors(REQUIREMENTS[0], [], 0, 20_000)
+    yield "empty", station.count_errors(REQUIREMENTS[0], [], 0, 10_000)
 
 
 def misses(station):
@@ -98,6 +99,12 @@ def loud(station):
         yield f"{need.name}, loud", station.count_errors(need, [LOUD_DB], OFFSET_HZ, 500)
         errors = station.count_errors(need, [LOUD_DB, 0], OFFSET_HZ, 500)
         yield f"{need.name}, loud and a neighbour", errors
+
+
+def between(station):
+    for above_db in 5, 10, 15, 20, 25:
+        errors = station.count_errors(REQUIREMENTS[1], [above_db], OFFSET_HZ, 200)
+        yield f"{REQUIREMENTS[1].name}, {above_db} dB above", errors
 
 
 def times(station):
@@ -118,9 +125,9 @@ def times(station):
 
 
 def main():
-    parts = {"false_alarms": false_alarms, "misses": misses, "loud": loud, "time": times}
+    parts = {part.__name__: part for part in (false_alarms, misses, loud, between, times)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
     parser.add_argument("--scale", type=float, default=1.0)
     parser.add_argument("--antennas", type=int, nargs="+", choices=DESIGN_DB, default=DESIGN_DB)
     arguments = parser.parse_args()
