@@ -18,12 +18,12 @@ import numpy as np
 
 import grantfree as gf
 
-FALSE_ALARM = 1e-3  # Of an empty occasion, over all of its preambles.
+FALSE_ALARM = 0.5e-3  # Of an empty occasion, over all of its preambles: half of what is allowed.
 OFFSET_HZ = 400.0
 SPARE_DB, LOUD_DB = 1.5, 30.0
 FADING = {"profile": "TDLC300", "doppler_hz": 100.0}
-# For each number of antennas, one receiver serves both requirements, with an SNR between them.
-DESIGN_DB = {2: -11.0, 4: -14.0, 8: -17.0}
+# The requirements without fading. One receiver, set up for these, serves those with fading too.
+DESIGN_DB = {2: -14.5, 4: -16.7, 8: -18.9}
 
 
 class Requirement(NamedTuple):
@@ -40,7 +40,7 @@ def format_0(**channel):
 
 
 REQUIREMENTS = [
-    Requirement("AWGN", format_0(), 0, 0, 1.04, {2: -14.5, 4: -16.7, 8: -18.9}),
+    Requirement("AWGN", format_0(), 0, 0, 1.04, DESIGN_DB),
     Requirement(
         "TDLC300-100", format_0(**FADING), OFFSET_HZ, 0.065, 2.55, {2: -6.6, 4: -11.9, 8: -15.8}
     ),

@@ -27,8 +27,8 @@ def noise(seed, *shape):
 
 @pytest.fixture(scope="module")
 def format_0():
-    prach = Prach(1, 13, snr_db=-14, profile="TDLC300", frequency_offset_hz=400)
-    return prach, gf.Receiver(prach.model(4), prach.columns, "amp", false_alarm=1e-3 / 64)
+    prach = Prach(1, 13, snr_db=-16.7, profile="TDLC300", frequency_offset_hz=400)
+    return prach, gf.Receiver(prach.model(4), prach.columns, "amp", false_alarm=5e-4 / 64)
 
 
 @pytest.mark.parametrize(("length", "shift", "per_root"), [(839, 119, 7), (139, 23, 6)])

@@ -24,22 +24,22 @@ if TYPE_CHECKING:
 
 _SPACINGS_KHZ = {839: 1.25, 139: 15.0}  # By length: the usual spacing of long and short formats.
 _PREAMBLES = 64  # In an occasion, by TS 38.211.
-_MOST_DB = 100
+_MOST_DB = 100  # Beyond any radio's range, and far from the limits of single precision.
 # A busy occasion. The receiver then starts from a high estimate of the interference, and explains
 # a loud preamble before it looks at the neighbours into which that one leaks.
 _ACTIVITY = 1 / 8
-_LEVEL_STEP_DB = 20  # With 25, preambles between two levels begin to be taken for their neighbours.
+_LEVEL_STEP_DB = 22.5  # With more, those between two levels begin to be found twice.
 # The next three are in samples of the sequence, which are the inverse of its bandwidth.
 _GUARD = 2.0  # Keeps the main lobes of the latest preamble and of its neighbour's earliest apart.
-_CELL = 2.0  # Cells half as wide gain about 0.2 dB, and need twice the columns.
-_TIMING_STEP = 1 / 8  # Rounding to it adds less error than noise 15 dB below a preamble does.
+_CELL = 2.0  # Cells half as wide gain at most 0.2 dB, and need twice the columns.
+_TIMING_STEP = 1 / 8  # Its rounding is a small part of the one sample that TS 38.104 allows.
 # The energy that the paths may leave out of a loud preamble, over the noise of one subcarrier.
-# It lies at the edges of the band and of the symbol, where no neighbour has much of its own.
-_NEGLIGIBLE = 10.0
-_FAINT = _NEGLIGIBLE / 100  # Likewise for each mode of the delays or the offsets alone.
-_NODES = 8  # Of Gauss-Legendre, which integrate the two cycles of a cell to better than 1e-5.
+# Little of it lies in a neighbour's paths. With 10, a loud preamble is at times found twice.
+_NEGLIGIBLE = 1.0
+_FAINT = _NEGLIGIBLE / 10  # Likewise for each mode of the delays or the offsets alone.
+_NODES = 8  # Of Gauss-Legendre, four for each cycle that a cell turns across the band.
 _DOPPLER_NODES = 4  # Of Gauss-Chebyshev, which match Jakes's spectrum up to its seventh moment.
-_OVERSAMPLING = 4  # Of a drawn waveform, at least. What then aliases is over 40 dB down.
+_OVERSAMPLING = 4  # Of a drawn waveform, at least. What aliases at 400 Hz is then 40 dB down.
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,8 @@ class Prach:
     roots: the physical Zadoff-Chu root u, or several in the order of their preambles.
     cyclic_shift: N_CS, of the unrestricted set. With 0, each root gives one preamble.
     snr_db: per subcarrier and antenna, of the weakest preambles that should be found.
-    loud_db: how much stronger a preamble may be without being taken for its neighbours too.
+    loud_db: the strongest expected preamble over `snr_db`, with its peaks of fading. A stronger
+        one may be taken for its neighbours too.
     length: 839 or 139 subcarriers.
     spacing_khz: between them; by default 1.25 or 15.
     preambles: their number; by default all that the roots give, up to 64.
@@ -64,7 +65,7 @@ class Prach:
     cyclic_shift: int
     _: KW_ONLY
     snr_db: float
-    loud_db: float = 40.0
+    loud_db: float = 45.0
     length: int = 839
     spacing_khz: Any = None
     preambles: Any = None
