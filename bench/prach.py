@@ -56,7 +56,7 @@ class Station:
             snr_db=DESIGN_DB[antennas], frequency_offset_hz=OFFSET_HZ, **FADING | changes
         )
         self.receiver = gf.Receiver(
-            self.prach.model(antennas), self.prach.columns, "amp", false_alarm=FALSE_ALARM / 64
+            self.prach.model(antennas), self.prach.columns, false_alarm=FALSE_ALARM / 64
         )
 
     def occasions(self, count):

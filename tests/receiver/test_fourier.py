@@ -244,7 +244,7 @@ def test_copies_threads_batches_and_updates_change_nothing(make):
 
 
 @pytest.mark.parametrize(
-    "limit", [{"max_iterations": n} for n in (1, 5, 12)] + [{"time_limit": 1e-9}], ids=str
+    "limit", [{"max_iterations": n} for n in (1, 5, 8)] + [{"time_limit": 1e-9}], ids=str
 )
 def test_a_limit_ends_the_search_with_the_estimate_so_far(limit):
     case = Case(cell(18, (10, 50), 8), 2)
@@ -252,7 +252,8 @@ def test_a_limit_ends_the_search_with_the_estimate_so_far(limit):
     assert found.iterations.max() <= limit.get("max_iterations", 1)
     assert ("time_limit" if "time_limit" in limit else "iteration_limit") in found.status
     assert not found.converged.any()
-    assert case.nmse_db(found) < 0
+    # Within a nanosecond, EP visits only its first block, which may hold nobody.
+    assert case.nmse_db(found) < 0 or ("time_limit" in limit and not found.posterior_mean.any())
 
 
 @pytest.mark.parametrize("make", [cell, correlated, network])

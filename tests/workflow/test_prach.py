@@ -28,7 +28,7 @@ def noise(seed, *shape):
 @pytest.fixture(scope="module")
 def format_0():
     prach = Prach(1, 13, snr_db=-16.7, profile="TDLC300", frequency_offset_hz=400)
-    return prach, gf.Receiver(prach.model(4), prach.columns, "amp", false_alarm=5e-4 / 64)
+    return prach, gf.Receiver(prach.model(4), prach.columns, false_alarm=5e-4 / 64)
 
 
 @pytest.mark.parametrize(("length", "shift", "per_root"), [(839, 119, 7), (139, 23, 6)])
@@ -109,7 +109,7 @@ def test_a_batch_gives_delays_slot_after_slot(format_0):
 
 def test_short_preambles_of_several_roots():
     prach = Prach([1, 138, 2], 23, length=139, spacing_khz=30, snr_db=-5, loud_db=0)
-    receiver = gf.Receiver(prach.model(2), prach.columns, "amp", false_alarm=1e-5)
+    receiver = gf.Receiver(prach.model(2), prach.columns, false_alarm=1e-5)
     found = receiver(prach.draw(2, [2, 9, 17], [0.3, 4.9, 2.2], snr_db=0, seed=0))
     assert found.devices.tolist() == [2, 9, 17]
     np.testing.assert_allclose(prach.delays_us(found), [0.3, 4.9, 2.2], atol=0.06)

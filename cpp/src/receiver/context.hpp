@@ -12,6 +12,12 @@ struct Context {
   const kernels::Variant& variant;
   kernels::Team& team;
 
+  /// The share of its usual bounds by which EP may cut corners: less for a tighter tolerance.
+  double slack() const {
+    const double usual = tuning::ep::usual_tolerance;
+    return options.screening ? std::min(options.tolerance.value_or(usual) / usual, 1.0) : 0;
+  }
+
   template <class Real>
   Algebra<Real> algebra() const {
     return {variant, team};

@@ -432,6 +432,10 @@ inline constexpr double chance = 2.5;
 /// A larger standardised statistic is more likely that of a missed device, which must not set the
 /// scale.
 inline constexpr double largest_score = 8;
+/// Choices count if their ratio is within this many times the nats of the rate of the best one's.
+/// Others are of a far higher power, and their many modes would make any error of the noise a
+/// detection.
+inline constexpr double reach = 2;
 /// At rates below this, the threshold of a sum of exponentials is more than the root of -log(rate)
 /// deviations above its mean, as even a Gaussian's is.
 inline constexpr double gaussian_rate = 0.02;

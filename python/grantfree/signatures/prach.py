@@ -28,7 +28,7 @@ _MOST_DB = 100  # Beyond any radio's range, and far from the limits of single pr
 # A busy occasion. The receiver then starts from a high estimate of the interference, and explains
 # a loud preamble before it looks at the neighbours into which that one leaks.
 _ACTIVITY = 1 / 8
-_LEVEL_STEP_DB = 22.5  # With more, those between two levels begin to be found twice.
+_LEVEL_STEP_DB = 15  # With more, those between two levels begin to be found twice.
 # The next three are in samples of the sequence, which are the inverse of its bandwidth.
 _GUARD = 2.0  # Keeps the main lobes of the latest preamble and of its neighbour's earliest apart.
 _CELL = 2.0  # Cells half as wide gain at most 0.2 dB, and need twice the columns.

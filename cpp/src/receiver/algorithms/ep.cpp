@@ -135,11 +135,8 @@ std::optional<double> Ep<Real>::sweep(const Task& task, Eigen::VectorXd& llr) {
                            ? network_blocks
                            : usual_blocks;
   const double dimensions = length * prior.channels.dimensions();
-  const double strictness =
-      std::min(options.tolerance.value_or(usual_tolerance) / usual_tolerance, 1.0);
-  const double least_distance = options.screening ? least_move * strictness * strictness *
-                                                        dimensions / prior.devices() / layers
-                                                  : 0;
+  const double least_distance =
+      least_move * std::pow(context_.slack(), 2) * dimensions / prior.devices() / layers;
   distances_.setZero();
   for (Index b = 0; b < blocks; ++b) {
     if (b > 0 && task.budget.late()) return {};

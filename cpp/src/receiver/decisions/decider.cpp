@@ -9,6 +9,11 @@
 namespace grantfree::receiver {
 namespace {
 
+/// A choice whose ratio is more than so many nats behind the best is not tested.
+double reach(double rate, Layout layout) {
+  return -tuning::false_alarm::reach * std::log(rate / layout.choices);
+}
+
 /// How many independent choices would give as many false alarms as those of a usual sender
 /// of the group. Each choice adds the chance that it passes the threshold while the earlier one
 /// that is most like it does not. Rice's formula gives that for close ones, and it tends to 1 for
@@ -27,8 +32,13 @@ double independent_choices(double rate, const Pilots& pilots, const ChannelPrior
   const double level = upper_quantile({weight, modes}, rate / layout.choices);
   const LogLaw law = log_law({weight, modes}, level);
   const double steepness = std::exp(law.pdf - law.sf) * std::sqrt(level / 2);
+  const Eigen::ArrayXd cost =
+      modes[0] * snr.log1p().reshaped(layout.paths, layout.choices).colwise().sum();
+  const double most_cost = cost.minCoeff() + reach(rate, layout);
   double total = 0;
-  for (const double r : correlations) total += std::erf(steepness * std::sqrt((1 - r) / (1 + r)));
+  for (Index c = 1; const double r : correlations) {
+    if (cost[c++] < most_cost) total += std::erf(steepness * std::sqrt((1 - r) / (1 + r)));
+  }
   return 1 + total * (layout.choices - 1) / double(correlations.size());
 }
 
@@ -92,9 +102,12 @@ void FalseAlarmTest::decide(const Posterior& posterior, DeviceSpan group, bool* 
   const bool sound = posterior.snr.cols() == 1 && converged;
   const auto [shift, spread] = sound ? Departure{} : measure(posterior, group);
   const Layout layout = posterior.layout;
+  const double behind = reach(rate_, layout);
   for (Id n = group.first; n < group.end(); n += layout.width()) {
     bool& found = active[n / layout.width()] = false;
+    const double least = posterior.tested_llr[layout.best(posterior.tested_llr, n)] - behind;
     for (Id choice = n; choice < n + layout.width() && !found; choice += layout.paths) {
+      if (posterior.tested_llr[choice] < least) continue;
       const auto [value, expected, variance] = statistic(posterior, choice);
       found = variance > 0 &&
               exceeds(expected + (value - expected - shift * std::sqrt(variance)) / spread,

@@ -7,8 +7,8 @@ namespace grantfree::receiver {
 /// Tests devices at a target false-alarm rate. For a silent device with the mode SNRs lambda,
 /// llr + sum log(1 + lambda) is a sum of exponentials weighted lambda / (1 + lambda).
 ///
-/// A sender with several choices is active if any of them passes, at the rate over the number of
-/// independent choices that they amount to.
+/// A sender with several choices is active if any plausible one passes, at the rate over the number
+/// of independent choices that they amount to.
 ///
 /// A run that has not converged, or that has layers, may underrate its noise. Then the statistics
 /// of the many silent devices are larger or spread wider than that law. The test measures by how

@@ -9,7 +9,7 @@ Sites<Real>::Sites(const Context& context, Index devices, const Layers& layers)
     : roster(context, devices, layers),
       pilots_(context.pilots),
       layers_(layers),
-      screening_(context.options.screening),
+      slack_(context.slack()),
       algebra_(context.variant, roster.threads() > 1 ? alone_ : context.team),
       exact_(context.algebra<double>()),
       sites_(devices, layers),
@@ -102,8 +102,9 @@ void Sites<Real>::join(const ChannelPrior& prior, LinkList links, LayeredGaussia
       const double snr = sites_.value(link) * cavities.value(link);
       taken += snr / (1 + snr);
     }
-    if (screening_ && taken < least_taken) return;
-    const double least = screening_ ? tuning::signature::least_site : tuning::gaussian::least_site;
+    if (taken < slack_ * least_taken) return;
+    const double least =
+        std::max(slack_ * tuning::signature::least_site, tuning::gaussian::least_site);
     siblings.observe(own, system, sites_, least * noise, cavities);
     for_each_run(own, choice_of, [&](LinkList paths) {
       if (paths.size() == 1) return;

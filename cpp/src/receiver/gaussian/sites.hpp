@@ -79,7 +79,7 @@ class Sites {
 
   const Pilots& pilots_;
   const Layers& layers_;
-  const bool screening_;
+  const double slack_;
   kernels::Team alone_{1};  ///< For the products, if the threads have their own layers.
   Algebra<Real> algebra_;
   Algebra<double> exact_;

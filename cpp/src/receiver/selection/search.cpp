@@ -94,13 +94,10 @@ void Search::survey(const Task& task, Posterior& result) {
   const bool isotropic = task.prior.channels.isotropic();
   const double scatter =
       noise_scatter(double(task.prior.antennas()), listed.free_share.minCoeff(), length);
-  if (isotropic) {
-    score_.matrix() = listed.score.matrix().cast<std::complex<float>>();
-    mean_precision_[0] = 1 / listed.outcome.effective_noise();
-  }
+  if (isotropic) score_.matrix() = listed.score.matrix().cast<std::complex<float>>();
   if (isotropic && scatter < tuning::trust::least_scatter && !context_.pilots.coherent() &&
       context_.options.false_alarm.empty()) {
-    precision_.setConstant(float(mean_precision_[0]));
+    precision_.setConstant(float(mean_precision_[0] = 1 / listed.outcome.effective_noise()));
     add_layer(task.prior, 0, result);
   } else if (context_.pilots.single() &&
              shortlist_->prior.dynamic_range(length) < tuning::gaussian::single_range) {
@@ -128,16 +125,14 @@ void Search::survey_exactly(const Task& task, Posterior& result) {
   const Panel<Real> inverse(length, length);
   for (Index l = 0; auto& system : sites.systems()) {
     const Index width = layers_.width_of(l);
-    const double mean = system.precision_trace() / double(length * layers_.modes(width));
+    mean_precision_[l] = system.precision_trace() / double(length * layers_.modes(width));
     // The shortlist's own score is better where there is one, as it has the sites' means.
     if (!task.prior.channels.isotropic()) {
       score_.matrix().middleRows(layers_.first(l), width) =
           system.score().template cast<std::complex<float>>();
-      mean_precision_[l] = mean;
     }
     system.invert(inverse);
     context_.pilots.fourier()->quadratic_forms(inverse, sum_, precision_.data());
-    precision_ *= float(mean_precision_[l] / mean);
     add_layer(task.prior, l++, result);
   }
 }
