@@ -99,7 +99,7 @@ FalseAlarmTest::Departure FalseAlarmTest::measure(const Posterior& posterior, De
 
 void FalseAlarmTest::decide(const Posterior& posterior, DeviceSpan group, bool* active) {
   const bool converged = posterior.outcome.status == Status::converged;
-  const bool sound = posterior.snr.cols() == 1 && converged;
+  const bool sound = posterior.snr.cols() * posterior.layout.paths == 1 && converged;
   const auto [shift, spread] = sound ? Departure{} : measure(posterior, group);
   const Layout layout = posterior.layout;
   const double behind = reach(rate_, layout);

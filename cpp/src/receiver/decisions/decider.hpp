@@ -10,9 +10,9 @@ namespace grantfree::receiver {
 /// A sender with several choices is active if any plausible one passes, at the rate over the number
 /// of independent choices that they amount to.
 ///
-/// A run that has not converged, or that has layers, may underrate its noise. Then the statistics
-/// of the many silent devices are larger or spread wider than that law. The test measures by how
-/// much, and takes it out.
+/// A run that has not converged, or that has layers or paths, may underrate its noise. Then the
+/// statistics of the many silent devices are larger or spread wider than that law. The test
+/// measures by how much, and takes it out.
 class FalseAlarmTest {
  public:
   FalseAlarmTest(double rate, const Pilots& pilots, const ChannelPrior& prior, DeviceSpan group);

@@ -1,6 +1,7 @@
 #include "receiver/selection/search.hpp"
 
 #include "model/require.hpp"
+#include "receiver/decisions/mismatch.hpp"
 #include "receiver/gaussian/sites.hpp"
 #include "receiver/selection/shortlist.hpp"
 #include "receiver/selection/trust.hpp"
@@ -123,16 +124,21 @@ void Search::survey_exactly(const Task& task, Posterior& result) {
   sites.start(task.slot, list.prior, list.posterior.power);
   const Index length = score_.width();
   const Panel<Real> inverse(length, length);
+  // Where devices are in doubt, the shortlist's own score is better, as it has the sites' means.
+  const Outcome& outcome = list.posterior.outcome;
+  const bool own_score = task.prior.channels.isotropic() &&
+                         (list.posterior.doubt() > least_doubt || shows_more_noise(outcome));
   for (Index l = 0; auto& system : sites.systems()) {
     const Index width = layers_.width_of(l);
-    mean_precision_[l] = system.precision_trace() / double(length * layers_.modes(width));
-    // The shortlist's own score is better where there is one, as it has the sites' means.
-    if (!task.prior.channels.isotropic()) {
+    const double mean = system.precision_trace() / double(length * layers_.modes(width));
+    mean_precision_[l] = own_score ? 1 / outcome.effective_noise() : mean;
+    if (!own_score) {
       score_.matrix().middleRows(layers_.first(l), width) =
           system.score().template cast<std::complex<float>>();
     }
     system.invert(inverse);
     context_.pilots.fourier()->quadratic_forms(inverse, sum_, precision_.data());
+    precision_ *= float(mean_precision_[l] / mean);
     add_layer(task.prior, l++, result);
   }
 }
