@@ -243,6 +243,8 @@ inline constexpr double per_active = 2;
 /// A search goes on while a device off the list is more probable than this, or while those off it
 /// change the noise by this share.
 inline constexpr double most_unlisted = 0.1, settled_noise = 0.05;
+/// A false-alarm rate needs the noise to this share, since 3 % can halve it.
+inline constexpr double tested_noise = 0.005;
 /// With fewer expected errors than this, sites of zero mean describe a shortlist exactly enough.
 inline constexpr double least_doubt = 0.05;
 /// Near a threshold each round finds only a few more devices.

@@ -67,12 +67,12 @@ Status Search::iterate(const Task& task, Effort& effort, Posterior& result) {
   Effort bare{};
   shortlist_->solve(bare);
 
+  const double settled = context_.options.false_alarm.empty() ? settled_noise : tested_noise;
   for (int round = 0; round < most_rounds && shortlist_->posterior.has_channels(); ++round) {
     survey(task, result);
     const bool news = nominate(task, result);
     const Eigen::VectorXd last = std::exchange(noise, background(prior));
-    if (!news &&
-        (noise - last).cwiseProduct(mean_precision_).cwiseAbs().maxCoeff() < settled_noise) {
+    if (!news && (noise - last).cwiseProduct(mean_precision_).cwiseAbs().maxCoeff() < settled) {
       return Status::converged;
     }
     if (round > 0 && effort.spent()) break;
