@@ -56,7 +56,7 @@ class Detection:
     """The noise variance, estimated from the slot."""
 
     _places: NDArray[np.intp]  # Where the reported devices stand in the flattened `active`.
-    _has_choices: bool  # If so, the receiver has written the two arrays of the choices.
+    _has_choices: bool = False  # If so, the receiver has written the two arrays of the choices.
 
     @property
     def devices(self) -> NDArray[np.intp]:

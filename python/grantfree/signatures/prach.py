@@ -46,19 +46,21 @@ _OVERSAMPLING = 4  # Of a drawn waveform, at least. What aliases at 400 Hz is th
 class Prach:
     """The preambles of a PRACH occasion, and the channels over which they are expected.
 
-    roots: the physical Zadoff-Chu root u, or several in the order of their preambles.
-    cyclic_shift: N_CS, of the unrestricted set. With 0, each root gives one preamble.
-    snr_db: per subcarrier and antenna, of the weakest preambles that should be found.
-    loud_db: the strongest expected preamble over `snr_db`, with its peaks of fading. A stronger
-        one may be taken for its neighbours too.
-    length: 839 or 139 subcarriers.
-    spacing_khz: between them; by default 1.25 or 15.
-    preambles: their number; by default all that the roots give, up to 64.
-    profile, delay_spread_ns: the delay profile, as for `Ofdm`; by default a single tap.
-    timing_offset_us: a preamble is late by 0 up to this. The default is what the cyclic shift
-        leaves after the last tap and a guard.
-    frequency_offset_hz: a preamble's carrier is off by up to this, either way.
-    doppler_hz: the largest Doppler shift of the fading.
+    Args:
+        roots: The physical Zadoff-Chu root u, or several in the order of their preambles.
+        cyclic_shift: N_CS, of the unrestricted set. With 0, each root gives one preamble.
+        snr_db: The SNR per subcarrier and antenna of the weakest preambles that should be found.
+        loud_db: The strongest expected preamble over `snr_db`, with its peaks of fading. A stronger
+            one may be taken for its neighbours too.
+        length: 839 or 139 subcarriers.
+        spacing_khz: The spacing between them, by default 1.25 or 15.
+        preambles: Their number, by default all that the roots give, up to 64.
+        profile: The delay profile, as for `Ofdm`. By default there is a single tap.
+        delay_spread_ns: Its r.m.s. delay spread, as for `Ofdm`.
+        timing_offset_us: A preamble is late by 0 up to this. The default is what the cyclic shift
+            leaves after the last tap and a guard.
+        frequency_offset_hz: A preamble's carrier is off by up to this, either way.
+        doppler_hz: The largest Doppler shift of the fading.
     """
 
     roots: Any
