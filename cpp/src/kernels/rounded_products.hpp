@@ -83,8 +83,9 @@ void round_rows(const Rounding& job) {
 /// cells, and is up to `Span` wide.
 template <int Height, int Span, class Tile>
 GRANTFREE_INLINE void cover_rows(Size first, Size rows, Size column, Tile tile) {
-  for (; first + Height <= rows; first += Height)
+  for (; first + Height <= rows; first += Height) {
     tile.template operator()<Height, Span>(first, column);
+  }
   if constexpr (Height > 1) {
     if (first < rows) cover_rows<Height - 1, Span>(first, rows, column, tile);
   }
@@ -156,12 +157,13 @@ void along_tile(const Correlation& p, Size first, Size column) {
     const Pairs real = sums[2 * i], imaginary = sums[2 * i + 1];
     parts[i] = to_floats(blend<1>(real, imaginary) + exchange<1>(blend<1>(imaginary, real)));
   });
-  float totals[2 * Height * Span + lanes<float>];
+  float totals[Size(2) * Height * Span + lanes<float>];
   store_totals<Height * Span>(totals, parts);
   const Correlation q = p;
   unroll<Height>([&](int i) __attribute__((always_inline)) {
     float* to = row(q.out, first + i) + 2 * column;
-    unroll<2 * Span>([&](int j) { to[j] = q.scales[2 * column + j] * totals[i * 2 * Span + j]; });
+    unroll<2 * Span>(
+        [&](int j) { to[j] = q.scales[2 * column + j] * totals[Size(2) * i * Span + j]; });
   });
 }
 
@@ -185,7 +187,7 @@ void accumulate_tile(const Accumulation& p, float step, Size first, Size vector)
     Pairs b[Span];
     unroll<Span>([&](int j) { b[j] = load_pairs(pilot + j * lanes<Short>); });
     unroll<2 * Height>([&](int i) __attribute__((always_inline)) {
-      const Pairs a = broadcast_pair(signals + 2 * i);
+      const Pairs a = broadcast_pair(signals + Size(2) * i);
       unroll<Span>([&](int j) { add_products(sums[i][j], a, b[j]); });
     });
   }

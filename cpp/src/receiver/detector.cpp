@@ -55,8 +55,9 @@ void Detector::detect(const Slot& slot, const Budget& budget, double unit,
   const Prior& prior = infer(projected ? *projected : slot, budget);
   writer_.write_beliefs(posterior_, prior.activity, result);
   decider_.decide(posterior_, prior.activity, result.llr, result.active);
-  if (Search* search = selector_.search())
+  if (Search* search = selector_.search()) {
     search->complete_channels(prior, result.active, posterior_);
+  }
   for (Index g = first_group_; const auto& group : stated_.activity.groups()) {
     activity[g++] = estimate_activity(group, posterior_);
   }

@@ -77,7 +77,7 @@ template <class Entry, class Key, class Action>
 void for_each_run(std::span<const Entry> list, Key key, Action action) {
   for (size_t first = 0, end = 0; first < list.size(); first = end) {
     const auto shared = key(list[first]);
-    while (++end < list.size() && key(list[end]) == shared) continue;
+    while (end < list.size() && key(list[end]) == shared) ++end;
     action(list.subspan(first, end - first));
   }
 }

@@ -145,7 +145,7 @@ class Receiver::Implementation {
             Context{own, options, variant_, split ? alone_ : team_}, subspace));
       }
       detectors_ = std::move(detectors);
-      pilots = next;
+      pilots = std::move(next);
       least_norm_ = pilots.norms().minCoeff();
       most_norm_ = pilots.norms().maxCoeff();
     }
@@ -193,18 +193,21 @@ class Receiver::Implementation {
     for (std::complex<Real>* matrix : {result.channels, result.posterior_mean}) {
       if (matrix) std::fill_n(reinterpret_cast<Real*>(matrix), 2 * devices * size, Real(0));
     }
+    // A device's rows go to the first array that wants them, and from there to the others.
+    const auto first_place = [&](Index n) -> std::complex<Real>* {
+      if (listed(n)) return &list->values[next++ * size];
+      if (result.channels && result.active[n]) return result.channels + n * size;
+      return result.posterior_mean && plausible(n) ? result.posterior_mean + n * size : nullptr;
+    };
     for (const auto& detector : detectors_) {
       for (Index n = detector->senders().first, end = detector->senders().end(); n < end; ++n) {
-        std::complex<Real>* const rows =
-            listed(n)                               ? &list->values[next++ * size]
-            : result.channels && result.active[n]   ? result.channels + n * size
-            : result.posterior_mean && plausible(n) ? result.posterior_mean + n * size
-                                                    : nullptr;
+        std::complex<Real>* const rows = first_place(n);
         if (!rows) continue;
         detector->write_channels(n, unit, rows);
         if (result.channels && result.active[n]) of(result.channels, n) = of(rows, 0);
-        if (result.posterior_mean)
+        if (result.posterior_mean) {
           of(result.posterior_mean, n) = Real(result.probability[n]) * of(rows, 0);
+        }
       }
     }
   }

@@ -102,7 +102,7 @@ SubspaceMap::SubspaceMap(const Context& context, const Subspace& subspace, Index
   projection_.matrix() = subspace.projection;
   if (projection_.height() > 0) assign(embedding_, subspace.embedding);
   if (projection_.height() > 0 || span_.height() > 0 || scale_ != 1 || network_) {
-    projected_.emplace(coordinates, context.pilots.length());
+    projected_ = std::make_unique<Slot>(coordinates, context.pilots.length());
   }
 }
 
@@ -141,7 +141,7 @@ const Slot* SubspaceMap::project(const Slot& slot) {
     own.flat() = slot.received.flat() / scale_;
   }
   projected_->energy = own.flat().square().sum();
-  return &*projected_;
+  return projected_.get();
 }
 
 template <class Real>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <optional>
+#include <memory>
 
 #include "receiver/posterior.hpp"
 #include "receiver/slot.hpp"
@@ -50,7 +50,7 @@ class SubspaceMap {
   double scale_, gain_unit_;
   kernels::EitherPanel embedding_, channel_;   ///< As precise as the pilots.
   Panel<double> projection_, inverse_, span_;  ///< The last two are U^-1 and Q.
-  std::optional<Slot> projected_;
+  std::unique_ptr<Slot> projected_;
 };
 
 }  // namespace grantfree::receiver

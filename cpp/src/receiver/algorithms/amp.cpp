@@ -6,6 +6,7 @@
 
 #include "receiver/algorithms/damping.hpp"
 #include "receiver/algorithms/grid.hpp"
+#include "receiver/algorithms/products.hpp"
 #include "receiver/algorithms/screen.hpp"
 #include "receiver/channels/denoiser.hpp"
 #include "receiver/decisions/mismatch.hpp"
@@ -37,16 +38,16 @@ class Amp final : public Inference {
         step_(received_.height(), received_.width()) {
     for (const auto& group : denoiser_->groups()) {
       screen_.add_group(group, group.modes);
-      filters_.emplace_back(algebra_, group.rank, received_.width());
-      if (context.pilots.rounded())
-        rounded_.emplace_back(context.variant, group.rank, received_.width());
+      products_.emplace_back(context, group.rank);
     }
-    if (context.pilots.grid()) grid_.emplace(context, prior.channels, widest_rank());
+    if (context.pilots.grid()) {
+      grid_ = std::make_unique<Grid<Real>>(context, prior.channels, widest_rank());
+    }
     for (int thread = 0; thread < context.team.size(); ++thread) {
       Worker& worker = workers_.emplace_back();
       for (Index i = 0; i < batch_size_; i += tile_size) worker.tiles.emplace_back(widest_rank());
       worker.weights.resize(width_);
-      if (grid_) worker.grid.emplace(grid_->make_scratch());
+      if (grid_) worker.grid = grid_->make_scratch();
       for (Index g = 0; g < groups(); ++g) worker.sums.push_back(denoiser_->make_sums(g));
     }
   }
@@ -62,8 +63,9 @@ class Amp final : public Inference {
       }
     }
     denoiser_->finish(task.prior.channels, result);
-    if (result.score.height() > 0)
+    if (result.score.height() > 0) {
       result.score.matrix() = score_.matrix().conjugate().template cast<Complex>();
+    }
     for (Index g = 0; g < task.prior.groups(); ++g) {
       const double visibility = denoiser_->groups()[std::min(g, groups() - 1)].visibility;
       result.free_share[g] = result.outcome.noise * visibility / task.prior.antennas();
@@ -83,7 +85,7 @@ class Amp final : public Inference {
   struct Worker {
     std::vector<Tile<Real>> tiles;  ///< Those of a batch.
     std::vector<double> weights;    ///< Of one sender's columns.
-    std::optional<typename Grid<Real>::Scratch> grid;
+    std::unique_ptr<typename Grid<Real>::Scratch> grid;
     std::vector<GroupSums<Real>> sums;
   };
 
@@ -99,7 +101,7 @@ class Amp final : public Inference {
     std::ranges::fill(weight_, Real(0));
     screen_.reset(run.prior);
     for (Index g = 0; g < groups(); ++g) {
-      filters_[g].signals().clear();
+      products_[g].score().clear();
       workers_[0].sums[g].clear();
       workers_[0].sums[g].dormant_power = denoiser_->groups()[g].of(screen_.powers()).sum();
     }
@@ -168,7 +170,7 @@ class Amp final : public Inference {
       // Dormant devices have no Onsager term: like the noise, they take a part of O out of the
       // residual.
       const GroupSums<Real>& total = workers_[0].sums[g];
-      algebra_.add(total.signal, total.dormant_power / received_.width(), filters_[g].signals(),
+      algebra_.add(total.signal, total.dormant_power / received_.width(), products_[g].score(),
                    total.signal);
       denoiser_->subtract(g, total.signal, residual_);
     }
@@ -178,8 +180,8 @@ class Amp final : public Inference {
   double sweep(const Run& run, Real keep) {
     Index work = 0, visits = 0;
     for (Index g = 0; const auto& group : denoiser_->groups()) {
-      denoiser_->project(g, score_, filters_[g].signals());
-      prepare(g);
+      denoiser_->project(g, score_, products_[g].score());
+      products_[g].prepare();
       const Index count = std::ssize(screen_.select(g++, group.visibility));
       visits += count;
       work += count * group.rank * received_.width();
@@ -222,7 +224,8 @@ class Amp final : public Inference {
     for (const Tile<Real>& tile : tiles) damp(run, g, tile.devices, keep);
     if (grid_) {
       grid_->correlate(
-          batch, filters_[g], centre_, [&](Id n) { return screen_.awake(n); }, *worker.grid);
+          batch, products_[g].filter(), centre_, [&](Id n) { return screen_.awake(n); },
+          *worker.grid);
     }
     for (size_t t = 0; t < used; ++t) observe(run, g, t, worker);
     if (width_ > 1) couple(run, batch, worker);
@@ -231,8 +234,9 @@ class Amp final : public Inference {
     if (grid_) worker.grid->columns.clear();
     for (size_t t = 0; t < used; ++t) accumulate(run, g, t, worker);
     for (Index i = 0; grid_ && i < std::ssize(batch); i += width_) {
-      if (std::ranges::none_of(batch.subspan(i, width_), [&](Id n) { return weight_[n] > 0; }))
+      if (std::ranges::none_of(batch.subspan(i, width_), [&](Id n) { return weight_[n] > 0; })) {
         continue;
+      }
       grid_->accumulate(batch[i], i, *worker.grid, *denoiser_, worker.sums[g]);
     }
   }
@@ -261,7 +265,7 @@ class Amp final : public Inference {
     if (grid_) {
       algebra_.mix({.a = worker.grid->columns.slice(t * tile_size, count).left(rank), .out = z});
     } else {
-      correlate(g, tile.devices, z);
+      products_[g].correlate(tile.devices, z);
     }
     denoiser_->denoise(g, run.prior.channels, grid_ ? grid_->seen() : centre_, run.mean, tile);
     for (Index i = 0; i < count; ++i) run.llr[tile.devices[i]] = tile.llr[i];
@@ -324,38 +328,11 @@ class Amp final : public Inference {
     algebra_.mix({.a = denoiser_->kept_means(g, run.mean, tile),
                   .a_weight = tile.kept_probability.data(),
                   .out = signals});
-    if (!grid_) send(g, tile, signals, worker.sums[g].signal);
+    if (!grid_) {
+      products_[g].accumulate(tile.kept_devices(), signals, denoiser_->groups()[g].peak_precision,
+                              tile.rounded, worker.sums[g].signal);
+    }
     denoiser_->tally(g, tile, worker.sums[g]);
-  }
-
-  // The products with the pilots, in 16 bits where those serve.
-  void prepare(Index g) {
-    if constexpr (std::is_same_v<Real, float>) {
-      if (!rounded_.empty()) return rounded_[g].prepare(filters_[g].signals());
-    }
-    filters_[g].prepare();
-  }
-  void correlate(Index g, DeviceList devices, const Rows<Real>& out) const {
-    if constexpr (std::is_same_v<Real, float>) {
-      if (!rounded_.empty()) return context_.pilots.correlate(devices, rounded_[g], out);
-    }
-    context_.pilots.correlate(devices, filters_[g], out);
-  }
-  void send(Index g, const Tile<Real>& tile, const Rows<Real>& signals,
-            const Panel<Real>& block) const {
-    if constexpr (std::is_same_v<Real, float>) {
-      const double noise = 1 / denoiser_->groups()[g].peak_precision;
-      if (!rounded_.empty() &&
-          context_.pilots.accumulate(
-              context_.variant, tile.kept_devices(),
-              {.signals = signals,
-               .coarsest = float(tuning::rounding::coarsest * std::sqrt(noise)),
-               .scratch = tile.rounded,
-               .block = block})) {
-        return;
-      }
-    }
-    context_.pilots.accumulate(algebra_, tile.kept_devices(), signals, block);
   }
 
   const Context& context_;
@@ -369,9 +346,8 @@ class Amp final : public Inference {
   /// The whitened energy of a device's plausible mean, which fades no faster than the damped X.
   std::vector<Real> presence_;
   Panel<Real> received_, score_, residual_, previous_, step_;  ///< antennas x T; score_ is O.
-  std::vector<MatchedFilter<Real>> filters_;                   ///< O in each group's coordinates.
-  std::vector<RoundedFilter> rounded_;  ///< The same, if the pilots have a copy in 16 bits.
-  std::optional<Grid<Real>> grid_;
+  std::vector<Products<Real>> products_;                       ///< Per group.
+  std::unique_ptr<Grid<Real>> grid_;
   std::vector<Worker> workers_;
 };
 

@@ -35,8 +35,9 @@ void Ep<Real>::run(const Task& task, Posterior& result) {
   if (sharp_.size() == 0) return iterate(task, false, result);
 
   // A few blurred sweeps show whether the senders are on their grid. The rest go by that.
+  const int allowed = task.budget.iterations.value_or(tuning::plan::ep_iterations);
   Task next = task;
-  next.budget.iterations = std::min(*task.budget.iterations, tuning::signature::trial_sweeps);
+  next.budget.iterations = std::min(allowed, tuning::signature::trial_sweeps);
   iterate(next, true, result);
   const Outcome trial = result.outcome;
   const bool blurred = result.outcome.off_grid = result.has_channels() && off_grid(task, result);
@@ -49,7 +50,7 @@ void Ep<Real>::run(const Task& task, Posterior& result) {
     next.start = &result;
     next.plausibility = &result.probability;
   }
-  next.budget.iterations = *task.budget.iterations - trial.iterations;
+  next.budget.iterations = allowed - trial.iterations;
   iterate(next, blurred, result);
   result.outcome.off_grid = blurred;
   result.outcome.iterations += trial.iterations;
@@ -202,9 +203,10 @@ double Ep<Real>::match_moments(const ChannelPrior& prior, const Link& link, doub
       m * (Real(p) * active_mean - Real(old_v) * z - Real(old_u) * site_mean).square().sum() +
       width * (old_u - u) * (old_u - u);
   // The other choices of a grid hold most of a minor one's signal.
-  if (weight < 1)
+  if (weight < 1) {
     distance *=
         sites.value(link) > weight * gain ? std::min(sites.value(link) / gain, 1.0) : weight;
+  }
   if (distance < least_distance) return distance;
 
   // The moments are damped, not the sites, which is far more stable near a threshold.

@@ -20,8 +20,9 @@ Grid<Real>::Grid(const Context& context, const ChannelPrior& prior, Index widest
 }
 
 template <class Real>
-auto Grid<Real>::make_scratch() const -> Scratch {
-  return {{std::max(width_, tile_size), seen_.width()}, {width_, seen_.width()}};
+auto Grid<Real>::make_scratch() const -> std::unique_ptr<Scratch> {
+  return std::make_unique<Scratch>(
+      Scratch{{std::max(width_, tile_size), seen_.width()}, {width_, seen_.width()}});
 }
 
 template <class Real>

@@ -19,7 +19,7 @@ class Grid {
   };
 
   Grid(const Context& context, const ChannelPrior& prior, Index widest_rank);
-  Scratch make_scratch() const;
+  std::unique_ptr<Scratch> make_scratch() const;
 
   /// Writes f^H O to the scratch's columns, and F^H F `centre` to the senders' rows of `seen()`.
   /// `awake(n)` says if a column's centre may be other than zero.

@@ -125,8 +125,9 @@ void Review::refine_channels(const Slot& slot, const Prior& prior, Posterior& re
            (layered_ || missed * prior.channels.gain[first] > tuning::signature::interpolated_snr);
   };
   bool wanted = false;
-  for (Id first = 0; first < prior.devices(); first += layout.width())
+  for (Id first = 0; first < prior.devices(); first += layout.width()) {
     wanted = wanted || gains(first);
+  }
   power_ = (result.probabilities() >
             (layered_ ? tuning::least_probability : tuning::signature::least_neighbour))
                .select(result.power, 0);
@@ -138,7 +139,7 @@ void Review::refine_channels(const Slot& slot, const Prior& prior, Posterior& re
     // A column that was left out has its part in those of its sender that were not.
     const bool solved = power_[n] > 0;
     if (gains(layout.first(n))) {
-      result.set_channel(n, linear_mmse_->estimates()[row * solved],
+      result.set_channel(n, linear_mmse_->estimates()[solved ? row : 0],
                          solved ? 1 / result.probability[n] : 0);
     }
     row += solved;

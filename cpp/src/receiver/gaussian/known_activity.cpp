@@ -79,16 +79,18 @@ Matrix<Complex> estimate_known(const Context& context, const Model& model, const
   const Index paths = pilots.layout().paths;
   Vector<bool> used = Vector<bool>::Zero(pilots.devices());
   for (Index n = 0; n < active.size(); ++n) {
-    if (active[n])
+    if (active[n]) {
       used.segment(n * model.columns() + (choice.size() > 0 ? choice[n] * paths : 0), paths)
           .setOnes();
+    }
   }
   Matrix<Complex> estimate =
       (model.distributed() ? at_each_point : at_one_point)(context, model, slot, used);
   for (Id n = 0; pilots.paths() && n < used.size(); n += Id(paths)) {
-    if (used[n])
+    if (used[n]) {
       estimate.middleRows(n, paths) =
           pilots.mixing(n).lazyProduct(estimate.middleRows(n, paths)).eval();
+    }
   }
   return estimate;
 }

@@ -122,9 +122,10 @@ class LayerSystem {
         algebra_.dots({.a = whitener_.slice(i, rows).from(j),
                        .b = whitener_.slice(j, columns).from(j),
                        .c = inverse.slice(i, rows).from(j).left(columns)});
-        if (j > i)
+        if (j > i) {
           inverse.matrix().block(j, i, columns, rows) =
               inverse.matrix().block(i, j, rows, columns).adjoint();
+        }
       }
     }
   }

@@ -75,8 +75,9 @@ void Siblings<Real>::remove_sites(LinkList links, const LayeredGaussians<Real>& 
   // X = S^1/2 (I - S^1/2 G S^1/2)^-1 S^1/2. Vectors are rows here, so this is its conjugate.
   square_.flat(size).setZero();
   for (Index i = 0; i < size; ++i) {
-    for (Index j = i; j < size; ++j)
+    for (Index j = i; j < size; ++j) {
       square_[i][j] = -amplitude_[i] * std::conj(overlaps_[sited_[i]][j]);
+    }
     square_[i][i] += 1;
   }
   algebra_.factorize({.gram = square,

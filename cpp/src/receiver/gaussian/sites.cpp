@@ -19,7 +19,9 @@ Sites<Real>::Sites(const Context& context, Index devices, const Layers& layers)
       rotated_(layers.basis.rows(), pilots_.length()) {
   for (Index i = 0; i < roster.threads(); ++i) {
     Worker& own = workers_.emplace_back(pilots_.length(), layers.width);
-    if (!pilots_.layout().plain()) own.siblings.emplace(algebra_, pilots_, layers);
+    if (!pilots_.layout().plain()) {
+      own.siblings = std::make_unique<Siblings<Real>>(algebra_, pilots_, layers);
+    }
   }
   for (Index l = 0; l < layers.count; ++l) {
     systems_.emplace_back(algebra_, worker(l).work, layers.width_of(l), layers.omitted);

@@ -64,7 +64,7 @@ class Sites {
 
     typename LayerSystem<Real>::Workspace work;
     Panel<Real> tile;
-    std::optional<Siblings<Real>> siblings;
+    std::unique_ptr<Siblings<Real>> siblings;
     PerTile<Real> added{};
     Index moved = 0;
   };

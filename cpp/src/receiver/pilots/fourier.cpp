@@ -9,8 +9,9 @@ namespace grantfree::receiver {
 FourierPilots::FourierPilots(pilots::Fourier stated)
     : stated_(std::move(stated)), coarse_(stated_.devices / table_size + 1), fine_(table_size) {
   const double step = -2 * std::numbers::pi / double(stated_.devices);
-  for (Index i = 0; Complex& value : coarse_)
+  for (Index i = 0; Complex& value : coarse_) {
     value = std::polar(1.0, step * double(table_size * i++));
+  }
   const double amplitude = 1 / std::sqrt(stated_.rows.size());
   for (Index i = 0; Complex& value : fine_) value = std::polar(amplitude, step * double(i++));
 }

@@ -31,7 +31,8 @@ Paths::Paths(const Panel<Real>& given, const Eigen::VectorXd& given_norms,
   kernels::Team alone(1);
   if (!orthogonal(Algebra<Real>(kernels::select(), alone), given, paths)) {
     const Algebra<double> algebra(kernels::select(), alone);
-    const auto& turned = std::get<Panel<Real>>(rows.emplace(Panel<Real>(given.height(), length)));
+    rows = std::make_unique<kernels::EitherPanel>(Panel<Real>(given.height(), length));
+    const auto& turned = std::get<Panel<Real>>(*rows);
     const Panel<double> scaled(paths, length), modes(paths, length), square(paths, paths);
     Eigensolver solver(paths);
     mixing_.resize(given.height(), paths);

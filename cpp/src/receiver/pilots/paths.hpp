@@ -1,6 +1,6 @@
 #pragma once
 
-#include <optional>
+#include <memory>
 
 #include "grantfree/model.hpp"
 #include "receiver/devices.hpp"
@@ -22,7 +22,7 @@ class Paths {
   /// From the receiver's channels of the choice that begins at `first` to the user's.
   auto mixing(Id first) const { return mixing_.middleRows(rows ? first : 0, mixing_.cols()); }
 
-  std::optional<kernels::EitherPanel> rows;  ///< U, unless the paths are orthogonal already.
+  std::unique_ptr<kernels::EitherPanel> rows;  ///< U, unless the paths are orthogonal already.
   Eigen::VectorXd norms;
 
  private:

@@ -62,7 +62,7 @@ Pilots::Pilots(const ConstMatrixRef& columns, const Signature& signature, bool s
                store->rows);
   });
   if (signature.paths != Signature().paths) {
-    store->paths.emplace(std::visit(
+    store->paths = std::make_unique<const Paths>(std::visit(
         [&](const auto& rows) { return Paths(rows, store->norms, signature.paths); }, store->rows));
   }
   adopt(store);
@@ -77,13 +77,13 @@ Pilots::Pilots(const pilots::Fourier& stated, bool single)
   for (Index n = 0; stored && n < count_; ++n) {
     std::visit([&](const auto& rows) { fourier.copy(n, rows[n]); }, store->rows);
   }
-  if (!stored) store->fourier = std::move(fourier);
+  if (!stored) store->fourier = std::make_unique<const FourierPilots>(std::move(fourier));
   adopt(store);
 }
 
 void Pilots::adopt(const std::shared_ptr<Store>& store) {
   store_ = store;
-  rows_ = paths() && paths()->rows ? &*paths()->rows : &store->rows;
+  rows_ = paths() && paths()->rows ? paths()->rows.get() : &store->rows;
   norms_ = paths() ? &paths()->norms : &store->norms;
   if (fourier()) {
     store->likeness.coherent = fourier()->coherent();
@@ -94,7 +94,7 @@ void Pilots::adopt(const std::shared_ptr<Store>& store) {
   kinship_ = receiver::kinship(*this);
   if (single() && !grid() && kernels::select().rounded.fast &&
       length_ >= tuning::rounding::shortest && length_ <= tuning::rounding::longest) {
-    store->rounded.emplace(std::get<Panel<float>>(*rows_));
+    store->rounded = std::make_unique<const RoundedPilots>(std::get<Panel<float>>(*rows_));
   }
 }
 

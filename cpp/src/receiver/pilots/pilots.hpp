@@ -32,14 +32,14 @@ class Pilots {
   /// The number that the first device has among those that the pilots were made for.
   Index first() const { return first_; }
   /// Null if they are stored. Otherwise only their copies can be had.
-  const FourierPilots* fourier() const { return store_->fourier ? &*store_->fourier : nullptr; }
+  const FourierPilots* fourier() const { return store_->fourier.get(); }
   Layout layout() const { return layout_; }
   bool single() const { return rows_->index() == 0; }
   /// The norm that the device's pilot came with, times the root of its path's share.
   double norm(Index device) const { return (*norms_)[first_ + device]; }
   auto norms() const { return norms_->segment(first_, count_); }
   /// Null if there is one path, with all the gain.
-  const Paths* paths() const { return store_->paths ? &*store_->paths : nullptr; }
+  const Paths* paths() const { return store_->paths.get(); }
   /// See Paths::mixing.
   auto mixing(Id first) const { return store_->paths->mixing(Id(first_) + first); }
 
@@ -70,7 +70,7 @@ class Pilots {
   }
 
   /// Whether there is a copy in 16 bits, for the following two.
-  bool rounded() const { return store_->rounded.has_value(); }
+  bool rounded() const { return store_->rounded != nullptr; }
   void correlate(DeviceList devices, const RoundedFilter& filter, const Rows<float>& out) const {
     filter.apply(store_->rounded->rows.pick(devices, first_), out);
   }
@@ -103,9 +103,9 @@ class Pilots {
   struct Store {
     kernels::EitherPanel rows;
     Eigen::VectorXd norms;
-    std::optional<Paths> paths{};
-    std::optional<RoundedPilots> rounded{};
-    std::optional<FourierPilots> fourier{};
+    std::unique_ptr<const Paths> paths{};
+    std::unique_ptr<const RoundedPilots> rounded{};
+    std::unique_ptr<const FourierPilots> fourier{};
     Likeness likeness{};
   };
 

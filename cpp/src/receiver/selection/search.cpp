@@ -79,8 +79,10 @@ Status Search::iterate(const Task& task, Effort& effort, Posterior& result) {
     auto next = std::make_unique<Shortlist>(context_, task.slot, prior, listed_, expected_, noise);
     next->solve(effort);
     const Outcome& outcome = next->posterior.outcome;
-    if (round > 0 && (outcome.status == Status::diverged || (!outcome.settled() && effort.spent())))
+    if (round > 0 &&
+        (outcome.status == Status::diverged || (!outcome.settled() && effort.spent()))) {
       break;
+    }
     shortlist_ = std::move(next);
   }
   return effort.budget.limit_after(effort.iterations, 0).value_or(Status::iteration_limit);
@@ -162,8 +164,9 @@ void Search::add_layer(const Prior& prior, Index l, Posterior& result) {
       // The transform's rounding may leave these just below zero.
       precision[i] = std::max(precision_[offset + n], 0.0F);
       energy[i] = std::max(energy_[offset + n], 0.0F);
-      if (result.snr.size() > 0 && link.share > 0)
+      if (result.snr.size() > 0 && link.share > 0) {
         result.snr(n, link.place) = gain[i] * precision[i];
+      }
     }
     algebra.evidence({.count = count,
                       .modes = modes,

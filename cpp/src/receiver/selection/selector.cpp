@@ -114,8 +114,9 @@ void Selector::improve(const Slot& slot, const Prior& prior, Effort& effort, Pos
 bool Selector::second_look(const Slot& slot, const Prior& prior, Effort& effort,
                            Posterior& result) {
   if (!context_.pilots.grid() || !plan_.ep_is_dear || result.outcome.algorithm != Algorithm::amp ||
-      !result.has_channels() || effort.spent())
+      !result.has_channels() || effort.spent()) {
     return false;
+  }
   const Layout layout = prior.layout();
   const auto declared = [&](Id n) {
     return layout.active(result.probability, layout.first(n)) > 0.5;
@@ -123,8 +124,9 @@ bool Selector::second_look(const Slot& slot, const Prior& prior, Effort& effort,
   Index count = 0;
   for (Id n = 0; n < prior.devices(); n += layout.width()) count += declared(n);
   if (count < 2 || double(count * layout.paths) >
-                       tuning::signature::second_look_share * double(context_.pilots.length()))
+                       tuning::signature::second_look_share * double(context_.pilots.length())) {
     return false;
+  }
 
   std::vector<Id> devices;
   for (Id n = 0; n < prior.devices(); ++n) {

@@ -17,14 +17,21 @@ Prior among(const Prior& whole, DeviceList devices, double expected,
   return prior;
 }
 
+Slot copy_of(const Slot& slot) {
+  Slot copy(slot.received.height(), slot.received.width());
+  copy.received.flat() = slot.received.flat();
+  copy.energy = slot.energy;
+  return copy;
+}
+
 }  // namespace
 
-Shortlist::Shortlist(const Context& whole, const Slot& slot, const Prior& stated,
+Shortlist::Shortlist(const Context& whole, const Slot& received, const Prior& stated,
                      std::vector<Id> listed, double expected, const Eigen::VectorXd& background,
                      bool narrowed)
     : devices(std::move(listed)),
-      slot_(&slot),
       prior(among(stated, devices, expected, background)),
+      slot(copy_of(received)),
       context{narrowed ? narrow(whole) : whole.pilots.part(devices), whole.options, whole.variant,
               whole.team},
       layers(prior.channels),
@@ -34,24 +41,23 @@ Shortlist::Shortlist(const Context& whole, const Slot& slot, const Prior& stated
 Pilots Shortlist::narrow(const Context& whole) {
   const Algebra<double> algebra = whole.algebra<double>();
   Span<double> span = find_span<double>(algebra, whole.pilots, devices, prior.channels.peaks());
-  const Panel<double>& received =
-      narrowed_.emplace(slot_->received.height(), span.basis.height()).received;
-  algebra.dots({.a = slot_->received, .b = span.basis, .c = received});
-  received.matrix() = received.matrix().conjugate();
-  narrowed_->energy = received.flat().square().sum();
-  slot_ = &*narrowed_;
+  Slot within(slot.received.height(), span.basis.height());
+  algebra.dots({.a = slot.received, .b = span.basis, .c = within.received});
+  within.received.matrix() = within.received.matrix().conjugate();
+  within.energy = within.received.flat().square().sum();
+  slot = std::move(within);
   return whole.pilots.part(devices, std::move(span.coefficients));
 }
 
 void Shortlist::solve(Effort& effort) {
-  selector_.begin(*slot_, prior, effort, posterior);
-  selector_.improve(*slot_, prior, effort, posterior);
+  selector_.begin(slot, prior, effort, posterior);
+  selector_.improve(slot, prior, effort, posterior);
 }
 
 void Shortlist::write(const Budget& budget, Posterior& whole) {
-  Review(context, prior, layers, selector_.plan()).apply(*slot_, prior, budget, posterior);
+  Review(context, prior, layers, selector_.plan()).apply(slot, prior, budget, posterior);
   const bool tested = whole.tested_llr.size() > 0;
-  if (tested) selector_.calibrate(*slot_, prior, budget, posterior);
+  if (tested) selector_.calibrate(slot, prior, budget, posterior);
   for (Id i = 0; const Id n : devices) {
     whole.llr[n] = posterior.llr[i];
     whole.variance[n] = posterior.variance[i];

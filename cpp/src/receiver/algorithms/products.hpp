@@ -1,0 +1,61 @@
+#pragma once
+
+#include "receiver/context.hpp"
+
+namespace grantfree::receiver {
+
+/// AMP's two products with the pilots, for one group. They run in 16 bits where those serve.
+template <class Real>
+class Products {
+ public:
+  Products(const Context& context, Index rank)
+      : context_(context),
+        algebra_(context.algebra<Real>()),
+        filter_(algebra_, rank, context.pilots.length()) {
+    if (context.pilots.rounded()) rounded_.emplace(context.variant, rank, context.pilots.length());
+  }
+
+  /// The score O in the group's coordinates. Write it, then call `prepare`.
+  const Panel<Real>& score() const { return filter_.signals(); }
+  /// Ready after `prepare` only if the pilots have no rounded copy, as those of a grid have not.
+  const MatchedFilter<Real>& filter() const { return filter_; }
+
+  void prepare() {
+    if constexpr (single) {
+      if (rounded_) return rounded_->prepare(score());
+    }
+    filter_.prepare();
+  }
+
+  /// Row i of `out` becomes f^H O for the pilot f of devices[i].
+  void correlate(DeviceList devices, const Rows<Real>& out) const {
+    if constexpr (single) {
+      if (rounded_) return context_.pilots.correlate(devices, *rounded_, out);
+    }
+    context_.pilots.correlate(devices, filter_, out);
+  }
+
+  /// Adds what the devices send to `block`. `precision` is that of their best coordinate, and
+  /// `scratch` is twice as wide as the signals.
+  void accumulate(DeviceList devices, const Rows<Real>& signals, double precision,
+                  const Rows<kernels::Short>& scratch, const Panel<Real>& block) const {
+    if constexpr (single) {
+      const auto coarsest = float(tuning::rounding::coarsest / std::sqrt(precision));
+      if (rounded_ && context_.pilots.accumulate(context_.variant, devices,
+              {.signals = signals, .coarsest = coarsest, .scratch = scratch, .block = block})) {
+        return;
+      }
+    }
+    context_.pilots.accumulate(algebra_, devices, signals, block);
+  }
+
+ private:
+  static constexpr bool single = std::is_same_v<Real, float>;
+
+  const Context& context_;
+  Algebra<Real> algebra_;
+  MatchedFilter<Real> filter_;
+  std::optional<RoundedFilter> rounded_;
+};
+
+}  // namespace grantfree::receiver
