@@ -41,7 +41,9 @@ class Products {
                   const Rows<kernels::Short>& scratch, const Panel<Real>& block) const {
     if constexpr (single) {
       const auto coarsest = float(tuning::rounding::coarsest / std::sqrt(precision));
-      if (rounded_ && context_.pilots.accumulate(context_.variant, devices,
+      if (rounded_ &&
+          context_.pilots.accumulate(
+              context_.variant, devices,
               {.signals = signals, .coarsest = coarsest, .scratch = scratch, .block = block})) {
         return;
       }
