@@ -4,7 +4,8 @@
 
 namespace grantfree::receiver {
 
-/// AMP's two products with the pilots, for one group. They run in 16 bits where those serve.
+/// AMP's two products with the pilots, for one group. They run in 16 bits where those serve, unless
+/// the options turn screening off, which asks for the plain iteration.
 template <class Real>
 class Products {
  public:
@@ -12,7 +13,9 @@ class Products {
       : context_(context),
         algebra_(context.algebra<Real>()),
         filter_(algebra_, rank, context.pilots.length()) {
-    if (context.pilots.rounded()) rounded_.emplace(context.variant, rank, context.pilots.length());
+    if (context.pilots.rounded() && context.options.screening) {
+      rounded_.emplace(context.variant, rank, context.pilots.length());
+    }
   }
 
   /// The score O in the group's coordinates. Write it, then call `prepare`.
