@@ -72,7 +72,7 @@ def test_no_sum_overflows_when_all_its_terms_agree(monkeypatch, kernels, antenna
     pilots[:peaks] = phase / peaks**0.5
     model = gf.Model(gf.Group(300, 0.5, 2e-3), antennas, 32)
     received = 3 * phase * pilots[:, :antennas]
-    options = {"max_iterations": 3, "damping": 0.3, "screening": False}
+    options = {"max_iterations": 3, "damping": 0.3}
     single, double = (
         gf.Receiver(model, pilots, "amp", precision=precision, **options)(received)
         for precision in ("single", "double")
