@@ -71,10 +71,7 @@ class MatchedFilter {
   const Panel<Real>& signals() const { return signals_; }
 
   void prepare() const {
-    for (Size t = 0; t < columns_.height(); ++t) {
-      std::complex<Real>* to = columns_[t];
-      for (Size j = 0; j < columns_.width(); ++j) to[j] = signals_[j][t];
-    }
+    if (columns_.height() > 0) kernels_.transpose({.from = signals_, .to = columns_});
   }
 
   /// Uses as many of the signals as `out` has columns.

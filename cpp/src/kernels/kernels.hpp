@@ -28,7 +28,7 @@ struct Rows {
 };
 
 enum class Form { plain, conjugate, transpose, adjoint };
-enum class Triangle { none, upper_b, upper_c };
+enum class Triangle { none, upper_a, upper_b, upper_c };
 
 /// c = scale * form(a) * b, added to c if `add`.
 template <class Real>
@@ -38,7 +38,8 @@ struct Product {
   Rows<Real> b{}, c{};
   Real scale = 1;
   bool add = false;
-  /// upper_b: b[k][j] is zero for k > j + diagonal. upper_c: c is needed on and above its diagonal.
+  /// upper_a: a is zero below its diagonal. upper_b: b[k][j] is zero for k > j + diagonal.
+  /// upper_c: c is needed on and above its diagonal.
   Triangle triangle = Triangle::none;
   Size diagonal = 0;
   Size part = 0, parts = 1;  ///< This call computes one share of the columns.
@@ -48,6 +49,14 @@ struct Product {
 template <class Real>
 struct Dots {
   Rows<Real> a{}, b{}, c{};
+};
+
+/// to[j][i] = weight[i] * from[i][j]. A null weight means ones.
+template <class Real>
+struct Transposition {
+  Rows<Real> from{};
+  const Real* weight = nullptr;
+  Rows<Real> to{};
 };
 
 /// With gram + shift I = U^H U, `root` becomes U and `inverse`, whose lower triangle must hold
@@ -98,6 +107,7 @@ struct Table {
   Size lanes;  ///< Complex numbers per vector.
   void (*multiply)(const Product<Real>&);
   void (*dots)(const Dots<Real>&);
+  void (*transpose)(const Transposition<Real>&);
   void (*mix)(const Mixture<Real>&);
   /// On padded arrays of real numbers: the sum of a b, and out = a_weight a + b_weight b.
   double (*inner)(Size count, const Real* a, const Real* b);

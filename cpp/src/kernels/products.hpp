@@ -14,9 +14,16 @@ GRANTFREE_INLINE bool transposed(Form form) {
   return form == Form::transpose || form == Form::adjoint;
 }
 
+/// The rows of b over which one pass sums.
+struct Terms {
+  Size first, end;
+};
+/// So many keep a panel of b in the first cache, and a tile of a in the second.
+constexpr Size terms_per_pass = 192;
+
 /// Height rows of c from `first`, Span vectors wide from the scalar offset `column`.
 template <class Real, int Height, int Span>
-void multiply_tile(const Product<Real>& p, Size first, Size column, Size depth) {
+void multiply_tile(const Product<Real>& p, Size first, Size column, Terms terms) {
   using V = Vec<Real>;
   const Size step = transposed(p.form) ? p.a.stride : 2;
   const Real* a[Height];
@@ -26,7 +33,14 @@ void multiply_tile(const Product<Real>& p, Size first, Size column, Size depth) 
   V by_real[Height][Span], by_imaginary[Height][Span];
   unroll<Height * Span>(
       [&](int i) { by_real[i / Span][i % Span] = by_imaginary[i / Span][i % Span] = V{}; });
-  for (Size k = 0, at = 0; k < depth; ++k, at += step) {
+  const bool upper = p.triangle == Triangle::upper_a;
+  const bool add = p.add || terms.first > 0;
+  if (upper && transposed(p.form)) terms.end = least(terms.end, first + Height);
+  if (upper && !transposed(p.form) && terms.first < first) terms.first = first;
+  unroll<Height * Span>([&](int i) __attribute__((always_inline)) {
+    __builtin_prefetch(row(p.c, first + i / Span) + column + i % Span * lanes<Real>, 1);
+  });
+  for (Size k = terms.first, at = k * step; k < terms.end; ++k, at += step) {
     const Real* from = row(p.b, k) + column;
     V b[Span];
     unroll<Span>([&](int j) { b[j] = load(from + j * lanes<Real>); });
@@ -39,7 +53,6 @@ void multiply_tile(const Product<Real>& p, Size first, Size column, Size depth) 
   const Real scale = p.scale;
   const Real turn = p.form == Form::conjugate || p.form == Form::adjoint ? -scale : scale;
   const V times_i = blend<1>(V{} - turn, V{} + turn);
-  const bool add = p.add;
   const Rows<Real> c = p.c;
   unroll<Height>([&](int i) __attribute__((always_inline)) {
     Real* to = row(c, first + i) + column;
@@ -53,31 +66,28 @@ void multiply_tile(const Product<Real>& p, Size first, Size column, Size depth) 
 
 template <class Real, int Height, int Span>
 GRANTFREE_INLINE void multiply_rows(const Product<Real>& p, Size first, Size end, Size column,
-                                    Size depth) {
+                                    Terms terms) {
   for (; first + Height <= end; first += Height) {
-    multiply_tile<Real, Height, Span>(p, first, column, depth);
+    multiply_tile<Real, Height, Span>(p, first, column, terms);
   }
   if constexpr (Height > 1) {
-    if (first < end) multiply_rows<Real, Height - 1, Span>(p, first, end, column, depth);
+    if (first < end) multiply_rows<Real, Height - 1, Span>(p, first, end, column, terms);
   }
 }
 
 template <class Real, int Span = tile_outputs / 2>
 GRANTFREE_INLINE void multiply_panel(const Product<Real>& p, Size span, Size rows, Size column,
-                                     Size depth) {
+                                     Terms terms) {
   if (span == Span) {
     multiply_rows<Real, Span == 1 ? tile_outputs / 2 : tile_outputs / Span, Span>(p, 0, rows,
-                                                                                  column, depth);
+                                                                                  column, terms);
   } else if constexpr (Span > 1) {
-    multiply_panel<Real, Span - 1>(p, span, rows, column, depth);
+    multiply_panel<Real, Span - 1>(p, span, rows, column, terms);
   }
 }
 
 template <class Real>
-void multiply(const Product<Real>& p) {
-  assert(p.b.width == p.c.width);
-  assert(transposed(p.form) ? has_shape(p.a, p.b.height, p.c.height) && !p.a.index
-                            : has_shape(p.a, p.c.height, p.b.height));
+GRANTFREE_INLINE void multiply_pass(const Product<Real>& p, Terms terms) {
   const Size vectors = vectors_in<Real>(p.c.width);
   // Few rows leave registers for wider panels.
   const Size usual = p.c.height <= 2                 ? tile_outputs / 2
@@ -87,11 +97,23 @@ void multiply(const Product<Real>& p) {
     span = usual == 2 && vectors - start == 3 ? 3 : least(usual, vectors - start);
     if (p.parts > 1 && panel % p.parts != p.part) continue;
     const Size end = (start + span) * lanes<Real> / 2;
-    multiply_panel(
-        p, span, p.triangle == Triangle::upper_c ? least(p.c.height, end) : p.c.height,
-        start * lanes<Real>,
-        p.triangle == Triangle::upper_b ? least(p.b.height, end + p.diagonal) : p.b.height);
+    const Size last = p.triangle == Triangle::upper_b ? least(terms.end, end + p.diagonal) : terms.end;
+    if (terms.first > 0 && terms.first >= last) continue;
+    multiply_panel(p, span, p.triangle == Triangle::upper_c ? least(p.c.height, end) : p.c.height,
+                   start * lanes<Real>, {terms.first, last});
   }
+}
+
+template <class Real>
+void multiply(const Product<Real>& p) {
+  assert(p.b.width == p.c.width);
+  assert(transposed(p.form) ? has_shape(p.a, p.b.height, p.c.height) && !p.a.index
+                            : has_shape(p.a, p.c.height, p.b.height));
+  Size first = 0;
+  do {
+    multiply_pass(p, {first, least(first + terms_per_pass, p.b.height)});
+    first += terms_per_pass;
+  } while (first < p.b.height);
 }
 
 /// Sums Count vectors across their complex lanes at once: lane i of the result is that of v[i].
@@ -164,6 +186,41 @@ void dots(const Dots<Real>& p) {
     dots_columns<Real, height, span>(p, first, 0);
   }
   for (; first < p.c.height; ++first) dots_columns<Real, 1, span>(p, first, 0);
+}
+
+/// Transposes a square of complex numbers, which has a vector for each row.
+template <class Real, int Bit = 2>
+GRANTFREE_INLINE void transpose_square(Vec<Real>* rows) {
+  if constexpr (Bit < lanes<Real>) {
+    unroll<lanes<Real> / 2>([&](int i) __attribute__((always_inline)) {
+      if (i & Bit / 2) return;
+      const Vec<Real> upper = rows[i], lower = rows[i | Bit / 2];
+      rows[i] = blend<Bit>(upper, exchange<Bit>(lower));
+      rows[i | Bit / 2] = blend<Bit>(exchange<Bit>(upper), lower);
+    });
+    transpose_square<Real, 2 * Bit>(rows);
+  }
+}
+
+template <class Real>
+void transpose(const Transposition<Real>& job) {
+  const Transposition<Real> p = job;
+  assert(has_shape(p.to, p.from.width, p.from.height));
+  constexpr int side = lanes<Real> / 2;
+  for (Size i = 0; i < p.from.height; i += side) {
+    for (Size j = 0; j < p.from.width; j += side) {
+      Vec<Real> square[side];
+      unroll<side>([&](int k) __attribute__((always_inline)) {
+        square[k] = i + k < p.from.height
+                        ? (p.weight ? p.weight[i + k] : 1) * load(row(p.from, i + k) + 2 * j)
+                        : Vec<Real>{};
+      });
+      transpose_square<Real>(square);
+      unroll<side>([&](int k) __attribute__((always_inline)) {
+        if (j + k < p.to.height) store(row(p.to, j + k) + 2 * i, square[k]);
+      });
+    }
+  }
 }
 
 }  // namespace

@@ -60,7 +60,8 @@ GRANTFREE_INLINE Vec<Short> crossed(Floats values) {
   return Vec<Short>((own & 0xffff) | blend<1>(other, -other) << 16);
 }
 
-void round_rows(const Rounding& job) {
+void round_rows(const Rounding& given) {
+  const Rounding job = given;
   using Halves __attribute__((vector_size(vector_bytes / 2))) = Short;
   const Floats minus_i = blend<1>(Floats{} + 1, Floats{} - 1);
   for (Size i = 0; i < job.from.height; ++i) {
@@ -132,12 +133,12 @@ void correlate_across(const Correlation& p) {
 }
 
 template <int Height, int Span>
-void along_tile(const Correlation& p, Size first, Size column) {
+__attribute__((flatten)) void along_tile(const Correlation& p, Size first, Size column) {
   const Short *pilots[Height], *signals[2 * Span];
   unroll<Height>([&](int i) { pilots[i] = row(p.pilots, first + i); });
   unroll<2 * Span>([&](int j) { signals[j] = row(p.signals, 2 * column + j); });
-  Pairs sums[Height * Span * 2];
-  unroll<Height * Span * 2>([&](int i) { sums[i] = Pairs{}; });
+  Pairs sums[Height][2 * Span];
+  unroll<Height * Span * 2>([&](int i) { sums[i / (2 * Span)][i % (2 * Span)] = Pairs{}; });
   // With few signals the pilots come from memory, and scattered rows defeat the processor's guess.
   const Short* next[Height];
   unroll<Height>(
@@ -149,12 +150,12 @@ void along_tile(const Correlation& p, Size first, Size column) {
     unroll<2 * Span>([&](int j) { b[j] = load_pairs(signals[j] + k); });
     unroll<Height>([&](int i) __attribute__((always_inline)) {
       const Pairs a = load_pairs(pilots[i] + k);
-      unroll<2 * Span>([&](int j) { add_products(sums[i * 2 * Span + j], a, b[j]); });
+      unroll<2 * Span>([&](int j) { add_products(sums[i][j], a, b[j]); });
     });
   }
   Floats parts[Height * Span];
   unroll<Height * Span>([&](int i) __attribute__((always_inline)) {
-    const Pairs real = sums[2 * i], imaginary = sums[2 * i + 1];
+    const Pairs real = sums[i / Span][i % Span * 2], imaginary = sums[i / Span][i % Span * 2 + 1];
     parts[i] = to_floats(blend<1>(real, imaginary) + exchange<1>(blend<1>(imaginary, real)));
   });
   float totals[Size(2) * Height * Span + lanes<float>];
@@ -199,9 +200,7 @@ void accumulate_tile(const Accumulation& p, float step, Size first, Size vector)
     unroll<2>([&](int half) __attribute__((always_inline)) {
       const Size at = (2 * (vector + j) + half) * lanes<float>;
       if (at >= 2 * block.width) return;
-      const Pairs both = build<Pairs>([&](int k) __attribute__((always_inline)) {
-        return (k % 2 ? imaginary : real)[(half * lanes<float> + k) / 2];
-      });
+      const Pairs both = half ? interleave<1>(real, imaginary) : interleave<0>(real, imaginary);
       float* to = row(block, first + i) + at;
       store(to, load(to) + scale * to_floats(both));
     });
@@ -223,9 +222,7 @@ bool accumulate(const Accumulation& p) {
     }
     widest = sum * sum_weight > widest ? sum * sum_weight : widest;
   }
-  float step = 0;
-  unroll<lanes<float>>([&](int i) { step = widest[i] > step ? widest[i] : step; });
-  step /= largest_short;
+  const float step = largest(widest) / largest_short;
   if (!(step <= p.coarsest && step > 1e-30f)) return false;
 
   const Floats conjugate = blend<1>(Floats{} + 1 / step, Floats{} - 1 / step);

@@ -70,24 +70,41 @@ GRANTFREE_INLINE void unroll(Body body) {
       __attribute__((always_inline)) { (body(I), ...); }(std::make_integer_sequence<int, Count>{});
 }
 
-/// The vector whose lane i is lane(i).
-template <class V, class Lane>
-GRANTFREE_INLINE V build(Lane lane) {
+/// Lane i of the result is lane Source(i, lanes) of `a` followed by `b`.
+template <auto Source, class V>
+GRANTFREE_INLINE V shuffle(V a, V b) {
   return [&]<int... I>(std::integer_sequence<int, I...>) __attribute__((always_inline)) {
-    return V{lane(I)...};
-  }(std::make_integer_sequence<int, sizeof(V) / sizeof(V{}[0])>{});
+#ifdef __clang__
+    return __builtin_shufflevector(a, b, Source(I, sizeof...(I))...);
+#else
+    return __builtin_shuffle(a, b, decltype(a < b){Source(I, sizeof...(I))...});
+#endif
+  }(std::make_integer_sequence<int, sizeof(V) / sizeof(a[0])>{});
 }
+
+template <int Bit>
+constexpr int exchanged(int lane, int) { return lane ^ Bit; }
+template <int Bit>
+constexpr int blended(int lane, int width) { return lane & Bit ? width + lane : lane; }
+template <int Half>
+constexpr int interleaved(int lane, int width) { return lane % 2 * width + (Half * width + lane) / 2; }
 
 /// Exchanges lanes i and i ^ Bit; Bit = 1 swaps real and imaginary parts.
 template <int Bit, class V>
 GRANTFREE_INLINE V exchange(V v) {
-  return build<V>([&](int i) { return v[i ^ Bit]; });
+  return shuffle<exchanged<Bit>>(v, v);
 }
 
 /// Takes the lanes whose number has Bit from `set`, and the others from `clear`.
 template <int Bit, class V>
 GRANTFREE_INLINE V blend(V clear, V set) {
-  return build<V>([&](int i) { return i & Bit ? set[i] : clear[i]; });
+  return shuffle<blended<Bit>>(clear, set);
+}
+
+/// The complex numbers that the lower or the upper Half of these parts make.
+template <int Half, class V>
+GRANTFREE_INLINE V interleave(V real, V imaginary) {
+  return shuffle<interleaved<Half>>(real, imaginary);
 }
 
 template <int Bit = 1, class V>
@@ -96,6 +113,16 @@ GRANTFREE_INLINE auto total(V v) {
     return v[0];
   } else {
     return total<2 * Bit>(v + exchange<Bit>(v));
+  }
+}
+
+template <int Bit = 1, class V>
+GRANTFREE_INLINE auto largest(V v) {
+  if constexpr (Bit * sizeof(v[0]) == sizeof v) {
+    return v[0];
+  } else {
+    const V other = exchange<Bit>(v);
+    return largest<2 * Bit>(other > v ? other : v);
   }
 }
 

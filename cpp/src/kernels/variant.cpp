@@ -10,7 +10,7 @@ namespace grantfree::kernels {
 namespace {
 
 template <class Real>
-constexpr Table<Real> table{lanes<Real> / 2, multiply<Real>, dots<Real>,     mix<Real>,
+constexpr Table<Real> table{lanes<Real> / 2, multiply<Real>, dots<Real>, transpose<Real>,     mix<Real>,
                             inner<Real>,     combine<Real>,  evidence<Real>, mode_evidence<Real>,
                             posterior<Real>, factorize<Real>};
 

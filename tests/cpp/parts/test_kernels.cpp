@@ -36,6 +36,8 @@ class Checks {
       factors(rows);
     }
     products(71, 131, 53);  // Large enough for threads.
+    products(9, 11, 397);   // These take several passes.
+    triangles(7, 211);
     probabilities();
   }
 
@@ -106,6 +108,15 @@ class Checks {
     const Panel<Real> upper = panel(of(random(size, size)).template triangularView<Eigen::Upper>());
     algebra_.multiply({.a = a, .b = upper, .c = c, .triangle = Triangle::upper_b});
     CHECK(equal(c, of(a) * of(upper)));
+    const Panel<Real> columns(size, rows), tall(size, rows);
+    const Scalars weight = Scalars::Random(rows);
+    algebra_.transpose({.from = a, .weight = weight.data(), .to = columns});
+    CHECK(equal(columns, of(a).transpose() * head(weight, rows).matrix().asDiagonal()));
+    for (const Form form : {Form::plain, Form::adjoint}) {
+      algebra_.multiply(
+          {.a = upper, .form = form, .b = columns, .c = tall, .triangle = Triangle::upper_a});
+      CHECK(equal(tall, (form == Form::plain ? of(upper) : of(upper).adjoint()) * of(columns)));
+    }
     algebra_.multiply(
         {.a = a, .form = Form::adjoint, .b = a, .c = gram, .triangle = Triangle::upper_c});
     const MatrixXcd half = of(gram);

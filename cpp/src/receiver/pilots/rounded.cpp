@@ -55,10 +55,7 @@ void RoundedFilter::prepare(const Panel<float>& signals) {
   }
   const auto round = variant_.rounded.round;
   if (across_) {
-    for (Index t = 0; t < columns_.height(); ++t) {
-      std::complex<float>* to = columns_[t];
-      for (Index j = 0; j < factors_.size(); ++j) to[j] = factors_[j] * signals[j][t];
-    }
+    variant_.float32.transpose({.from = signals, .weight = factors_.data(), .to = columns_});
     return round({.from = columns_, .form = Rounded::crossed, .to = rounded_});
   }
   for (Index j = 0; j < factors_.size(); ++j) {
