@@ -70,7 +70,7 @@ Twins::Twins(const Pilots& pilots, const Prior& prior) : channel_(prior.channels
     for (const Twin& twin : set) senders_.push_back(prior.layout().first(twin.device));
   }
   std::ranges::sort(senders_);
-  senders_.erase(std::ranges::unique(senders_).begin(), senders_.end());
+  senders_.erase(std::unique(senders_.begin(), senders_.end()), senders_.end());
   if (!sets_.empty()) active_ = silent_ = Eigen::VectorXd::Zero(prior.devices());
 }
 
