@@ -35,6 +35,7 @@ CELLS = {
     "oversampled DFT": (with_pilots(Uplink(150, 60, 6, 0.05, (15, 30)), oversampled), 100),
     "antennas far beyond symbols": (Uplink(300, 14, 400, 0.1, (15, 20)), 10),
     "narrow overlapping groups": (Uplink(600, 72, 16, 0.1, (10, 20), rings(16, (0, 5), 2)), 20),
+    "short paired pilots": (with_pilots(Uplink(200, 15, 4, 0.02, (12, 22)), paired), 600),
     "short pilots, groups": (Uplink(200, 11, 32, 0.06, (8, 30), rings(32, (-20, 25), 3)), 200),
 }
 
@@ -180,10 +181,31 @@ def test_more_active_devices_than_symbols_are_found_better_than_by_covariance_ml
     assert np.sum(found.active != slots.active) < 0.8 * np.sum(ml.active != slots.active)
 
 
-@pytest.mark.parametrize(("devices", "length", "antennas"), [(400, 12, 32), (600, 110, 1)])
-def test_a_low_false_alarm_rate_holds_in_slots_that_fail(devices, length, antennas):
+def test_the_sampler_does_not_stay_with_one_of_many_supports_that_fit():
+    model = gf.Model(gf.Group(500, 0.05, 100), 200, 9)
+    pilots = gf.pilots.gaussian(9, 500, seed=5)
+    slots = gf.draw(model, pilots, seed=6, slots=40)
+    found, ml = (gf.Receiver(model, pilots, a)(slots.received) for a in ("auto", "covariance_ml"))
+    assert np.sum(found.active != slots.active) < 1.1 * np.sum(ml.active != slots.active)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "devices", "length", "antennas"),
+    [(name, 400, 12, 32) for name in ("auto", "amp", "ep", "covariance_ml")]
+    + [("auto", 600, 110, 1)],
+)
+def test_a_low_false_alarm_rate_holds_in_slots_that_fail(algorithm, devices, length, antennas):
     model = gf.Model(gf.Group(devices, 0.1 if antennas == 1 else 0.05, 300), antennas, length)
     pilots = gf.pilots.gaussian(length, devices, seed=0)
     slots = gf.draw(model, pilots, seed=1, slots=120)
-    found = gf.Receiver(model, pilots, false_alarm=2e-3)(slots.received)
+    found = gf.Receiver(model, pilots, algorithm, false_alarm=2e-3)(slots.received)
     assert 1 / 1.6 < found.active[~slots.active].mean() / 2e-3 < 1.6
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "ep", "covariance_ml"])
+def test_one_guess_among_nearly_equal_pilots_is_not_called_converged(algorithm):
+    model = gf.Model(gf.Group(2000, 0.003, 10), 12, 20)
+    pilots = np.exp(2j * np.pi * np.outer(np.arange(20), np.arange(2000)) / 2000) / np.sqrt(20)
+    slots = gf.draw(model, pilots, seed=0, slots=10)
+    found = gf.Receiver(model, pilots, algorithm)(slots.received)
+    assert not np.any(found.converged & (nmse_db(found.posterior_mean, slots.signal, (1, 2)) > 0.5))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
-from uplinks import Uplink, nmse_db, plain_ep
+from uplinks import Uplink, nmse_db, plain_ep, rings
 
 import grantfree as gf
 from baselines import damped_amp
@@ -216,3 +216,26 @@ def test_blocks_of_low_rank_give_channels_within_their_span(algorithm):
     assert not found.active.any()
     assert not found.posterior_mean.any()
     assert np.isfinite(found.llr).all()
+
+
+@pytest.mark.parametrize("covariances", [None, rings(8, (-20, 30), 10)])
+def test_a_quiet_slot_ends_early_with_the_plain_iterations_result(covariances):
+    uplink = Uplink(400, 120, 8, 0.05, (10, 50), covariances)
+    weakest = uplink.model.gain.argmin()
+    signal = np.outer(uplink.pilots[:, weakest], np.ones(8)) * 3
+    received = signal + normal(np.random.default_rng(0), 120, 8)
+    found, plain = (
+        uplink.receiver("amp", screening=s, tolerance=2e-3)(received) for s in (True, False)
+    )
+    assert found.converged and found.iterations <= plain.iterations - 3
+    assert_allclose(found.probability, plain.probability, atol=0.01)
+
+
+def test_a_slot_does_not_depend_on_the_one_before_even_if_it_is_cut_short():
+    uplink = Uplink(600, 60, 12, 0.05, (0, 40), rings(12, (-30, 0, 30), 15))
+    received, _, _ = uplink.draw(2)
+    for limit in 1, 4, None:
+        options = {"max_iterations": limit, "threshold": -1e6}
+        used = uplink.receiver("amp", **options)(received)
+        fresh = uplink.receiver("amp", **options)(received[1])
+        assert_array_equal(used.channels[1], fresh.channels)

@@ -54,7 +54,7 @@ void Detector::detect(const Slot& slot, const Budget& budget, double unit,
   const Slot* projected = map_.project(slot);
   const Prior& prior = infer(projected ? *projected : slot, budget);
   writer_.write_beliefs(posterior_, prior.activity, result);
-  decider_.decide(posterior_, prior.activity, result.llr, result.active);
+  decider_.decide(posterior_, *beliefs_, prior.activity, result.llr, result.active);
   if (Search* search = selector_.search()) {
     search->complete_channels(prior, result.active, posterior_);
   }
@@ -90,8 +90,7 @@ const Prior& Detector::infer(const Slot& slot, const Budget& budget) {
   const bool mismatch =
       (!asked && &prior != &stated_) || (telling(outcome, effort) && contradicts(prior));
   const Prior& tested = selector_.fitted() ? *selector_.fitted() : prior;
-  review_.apply(slot, tested, budget, posterior_);
-  if (posterior_.tested_llr.size() > 0) selector_.calibrate(slot, tested, budget, posterior_);
+  review(slot, tested, budget);
   report_ = {.status = outcome.status,
              .converged = outcome.status == Status::converged,
              .algorithm = outcome.algorithm,
@@ -100,6 +99,20 @@ const Prior& Detector::infer(const Slot& slot, const Budget& budget) {
              .mismatch = mismatch,
              .noise_variance = outcome.noise * outcome.residual_ratio()};
   return prior;
+}
+
+void Detector::review(const Slot& slot, const Prior& prior, const Budget& budget) {
+  const ReceiverOptions& options = context_.options;
+  const bool automatic = options.algorithm == Algorithm::automatic;
+  review_.apply(slot, prior, budget, automatic, posterior_);
+  beliefs_ = &posterior_;
+  if (options.false_alarm.empty()) return;
+  Posterior* const second = selector_.calibrate(slot, prior, budget, posterior_);
+  if (!second || automatic || !options.known_gains) return;
+  // A named algorithm's own probabilities are too sure of themselves to count false alarms by.
+  review_.apply(slot, prior, budget, true, *second);
+  if (second->outcome.status == Status::time_limit) posterior_.outcome.status = Status::time_limit;
+  beliefs_ = second;
 }
 
 const Prior& Detector::learn(const Slot& slot, Effort& effort) {

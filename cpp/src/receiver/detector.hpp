@@ -53,6 +53,8 @@ class Detector {
   /// Learns the noise and the activity, beginning from the posterior under the stated ones, and
   /// solves again. Returns the prior that the posterior is then for.
   const Prior& learn(const Slot& slot, Effort& effort);
+  /// Takes the last look at the posterior, and prepares the test of a false-alarm rate.
+  void review(const Slot& slot, const Prior& prior, const Budget& budget);
   bool contradicts(const Prior& prior);
 
   const Context context_;
@@ -67,7 +69,8 @@ class Detector {
   Decider decider_;
   StructureTest structure_;
   Posterior posterior_;
-  std::unique_ptr<Posterior> trial_;  ///< Under a learnt prior.
+  std::unique_ptr<Posterior> trial_;        ///< Under a learnt prior.
+  const Posterior* beliefs_ = &posterior_;  ///< See Decider::decide.
   Report report_;
 };
 

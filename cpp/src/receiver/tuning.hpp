@@ -41,7 +41,7 @@ inline constexpr int iterations = 100'000;
 
 namespace amp {
 /// Of a step, relative to the noise. Halving it gains a few hundredths of a decibel.
-inline constexpr double usual_tolerance = 0.02;
+inline constexpr double usual_tolerance = 0.03;
 /// The rounding of Y - F X must stay this far below the tolerance, or a run would never settle.
 inline constexpr double rounding_margin = 4;
 /// The shares of the old state to keep. Less oscillates even in easy slots, and more only crawls.
@@ -50,6 +50,11 @@ inline constexpr double least_damping = 0.15, most_damping = 0.9;
 inline constexpr double conflict_range = 0.5;
 /// Damping rises fast and decays slowly, since oscillation costs far more than caution.
 inline constexpr double damping_rise = 0.3, damping_decay = 0.98;
+/// A run starts from at most this many times the power that the slot has above the noise. With less
+/// of a margin, chance would decide where ordinary slots start.
+inline constexpr double quiet_margin = 2;
+/// A device above this probability gets its channel at every visit, in case the run is cut short.
+inline constexpr double least_stored = 0.25;
 /// Iterations without progress that count as a stall.
 inline constexpr int patience = 4;
 /// No run comes back from a residual of this many times the energy of the slot.
@@ -191,7 +196,7 @@ inline constexpr double linear_rounding = 1e-20;
 }  // namespace gaussian
 
 namespace ep {
-/// Of a sweep's change, relative to the noise. It is measured before damping, so above AMP's.
+/// Of a sweep's change before damping, relative to the noise.
 inline constexpr double usual_tolerance = 0.03;
 /// A sweep does the work of several of AMP's, so one without progress is a stall.
 inline constexpr int patience = 1;
@@ -260,10 +265,10 @@ inline constexpr double antenna_share = 0.25;
 inline constexpr double widest_range = 1e9;
 /// A result that expects fewer wrong decisions than this has none to mend.
 inline constexpr double least_doubt = 0.01;
-/// Twice as many sweeps save only another 4 % of the errors.
-inline constexpr int warming_sweeps = 8, counted_sweeps = 16;
-/// More antennas than these raise barriers between supports that fit equally well. The warming
-/// sweeps start with the likelihood halfway down to theirs, on a log scale.
+/// Where many supports fit, many short rounds see more of them than one long one does.
+inline constexpr int rounds = 12, round_sweeps = 3;
+/// More antennas than these raise barriers between supports that fit equally well. The first sweep
+/// of a round has the likelihood halfway down to theirs, on a log scale.
 inline constexpr double fluid_antennas = 16;
 /// A device this many nats behind the best for a place changes no probability that matters.
 inline constexpr double negligible_odds = -20;
@@ -307,11 +312,16 @@ inline constexpr Index few_senders = 16;
 inline constexpr double little_work = 1e7;
 /// A slower AMP is not worth waiting for if EP can take over.
 inline constexpr int brief_iterations = 60;
+/// But it is for as long as so many sweeps of EP would take, which is half of what a rescue needs.
+inline constexpr double waiting_sweeps = 6;
+/// With pilots this short, AMP often ends on a device's rival without any sign of doubt.
+inline constexpr Index cramped_pilots = 20;
 /// A sweep of EP with this much work takes several seconds.
 inline constexpr double most_work = 2e11;
 /// EP is dear if a sweep costs more than so many of AMP's: the retries then pay for too few. With
 /// few antennas it rescues fewer slots, and with layers more.
-inline constexpr double most_dear = 25, dear_per_antenna = 6, dear_with_layers = 100;
+inline constexpr double least_dear = 12, most_dear = 25, dear_per_antenna = 6,
+                        dear_with_layers = 100;
 /// Once a sweep takes a tenth of a second, even a named exact algorithm leaves it to AMP to find
 /// the candidates.
 inline constexpr double nominating_work = 3e9;
@@ -406,7 +416,7 @@ inline constexpr double confident = 0.99;
 /// A pair is skipped unless the holder's absence adds this share to the rival's precision.
 inline constexpr double least_coupling = 0.03;
 /// Layers that ignore correlation make the odds too rough to overturn a decision, so a holder keeps
-/// these log-odds.
+/// these log-odds, and its rivals gain nothing.
 inline constexpr double least_layered_odds = 3;
 /// Log-odds below this change no probability.
 inline constexpr double negligible_odds = -30;

@@ -38,6 +38,7 @@ void amp_is_skipped_where_it_would_fail() {
   CHECK(plan(sizes).attempts()[0].algorithm == Algorithm::amp);
   sizes.coherent = true;
   CHECK(plan(sizes).attempts()[0].algorithm == Algorithm::ep);
+  CHECK(plan(isotropic(200, 16, 4, 0.3)).attempts()[0].algorithm == Algorithm::ep);
   CHECK(plan(isotropic(1000, 50, 32, 2)).attempts()[0].algorithm == Algorithm::ep);
   CHECK(plan(isotropic(1000, 20, 4096, 5)).attempts()[0].algorithm == Algorithm::covariance_ml);
 }
@@ -47,6 +48,14 @@ void amp_has_its_full_length_where_ep_is_dear() {
   CHECK(plan(sizes).ep_is_dear);
   CHECK(plan(sizes).attempts()[0].iterations ==
         plan(sizes, Algorithm::amp).attempts()[0].iterations);
+}
+
+void amp_goes_on_while_that_is_cheaper_than_ep() {
+  Sizes layered = isotropic(800, 56, 8, 0.7);
+  layered.layers = 8;
+  CHECK(!plan(layered).ep_is_dear);
+  CHECK(plan(layered).attempts()[0].iterations >
+        2 * plan(isotropic(800, 56, 8, 0.7)).attempts()[0].iterations);
 }
 
 void every_size_has_a_sound_plan_or_is_refused() {
@@ -81,5 +90,6 @@ int main() {
   amp_nominates_in_an_ordinary_cell();
   amp_is_skipped_where_it_would_fail();
   amp_has_its_full_length_where_ep_is_dear();
+  amp_goes_on_while_that_is_cheaper_than_ep();
   every_size_has_a_sound_plan_or_is_refused();
 }

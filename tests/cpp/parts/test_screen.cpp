@@ -24,16 +24,18 @@ struct Bench {
 
   /// An iteration at this noise, in which device 0 alone shows any signal.
   std::vector<Id> iterate(double noise, double step, bool settled = false) {
-    const double visibility = prior.antennas() / noise, before = screen.powers().sum();
+    const double visibility = prior.antennas() / noise;
+    const Eigen::VectorXd powers = screen.powers();
     screen.advance(step, visibility, settled, /*patience=*/2);
     const DeviceList visited = screen.select(0, visibility);
     double counted = screen.group(0).dormant_power;
     for (const Id n : visited) {
-      counted += screen.powers()[n];
+      counted += powers[n];
       const float energy = n == 0 ? 100 : 0;
       screen.report(screen.group(0), n, energy, energy, energy);
     }
-    CHECK(std::abs(counted - before) <= 1e-12 * before);  // Whoever is skipped counts as noise.
+    // Whoever is skipped counts as noise.
+    CHECK(std::abs(counted - powers.sum()) <= 1e-12 * powers.sum());
     return {visited.begin(), visited.end()};
   }
 

@@ -29,6 +29,8 @@ class Amp final : public Inference {
                        : correlated_denoiser<Real>)(context, prior.channels)),
         screen_(prior, context.pilots.length(), context.options.screening),
         centre_(prior.devices(), widest_rank()),
+        centred_(prior.devices()),
+        stored_(prior.devices()),
         weight_(prior.devices()),
         presence_(prior.devices()),
         received_(prior.channels.columns(), context.pilots.length()),
@@ -56,11 +58,8 @@ class Amp final : public Inference {
     const Run run{task.prior, denoiser_->start(result), result.llr};
     start(task.slot, run);
     result.outcome = measured(iterate(task, run));
-    if (result.outcome.status != Status::converged) {
-      // Devices that have had no visit still hold the last slot's estimates.
-      for (Index n = 0; n < task.prior.devices(); ++n) {
-        if (run.llr[n] == 0) run.mean.matrix().row(n).setZero();
-      }
+    for (Index n = 0; n < task.prior.devices(); ++n) {
+      if (!stored_[n]) run.mean.clear(n, 1);  // It holds the last slot's estimate.
     }
     denoiser_->finish(task.prior.channels, result);
     if (result.score.height() > 0) {
@@ -99,7 +98,11 @@ class Amp final : public Inference {
     score_.clear();
     run.llr.setZero();
     std::ranges::fill(weight_, Real(0));
-    screen_.reset(run.prior);
+    std::ranges::fill(stored_, false);
+    // A slot far quieter than the prior expects would take many iterations to show that.
+    const double excess =
+        slot.energy / double(run.prior.antennas()) - run.prior.noise * double(received_.width());
+    screen_.reset(run.prior, quiet_margin * std::max(excess, 0.0));
     for (Index g = 0; g < groups(); ++g) {
       products_[g].score().clear();
       workers_[0].sums[g].clear();
@@ -221,18 +224,21 @@ class Amp final : public Inference {
     size_t used = 0;
     for_each_tile(batch, [&](DeviceList devices) { worker.tiles[used++].devices = devices; });
     const auto tiles = std::span(worker.tiles).first(used);
-    for (const Tile<Real>& tile : tiles) damp(run, g, tile.devices, keep);
-    if (grid_) {
-      grid_->correlate(
-          batch, products_[g].filter(), centre_, [&](Id n) { return screen_.awake(n); },
-          *worker.grid);
-    }
+    // On a grid, one awake column gives all those of its sender a centre.
+    const auto awake = [&](Id n) { return screen_.awake(n); };
+    const bool whole = grid_ && std::ranges::any_of(batch, awake);
+    for (Tile<Real>& tile : tiles) damp(run, g, tile, keep, whole);
+    if (whole) grid_->see(batch, denoiser_->groups()[g].rank, centre_, awake, *worker.grid);
+    if (grid_) grid_->correlate(batch, products_[g].filter(), *worker.grid);
     for (size_t t = 0; t < used; ++t) observe(run, g, t, worker);
     if (width_ > 1) couple(run, batch, worker);
-    for (Tile<Real>& tile : tiles) admit(run, g, tile, worker.sums[g], keep);
+    for (Tile<Real>& tile : tiles) {
+      admit(run, g, tile, worker.sums[g], keep);
+      store(run, g, tile);
+    }
 
     if (grid_) worker.grid->columns.clear();
-    for (size_t t = 0; t < used; ++t) accumulate(run, g, t, worker);
+    for (size_t t = 0; t < used; ++t) accumulate(g, t, worker);
     for (Index i = 0; grid_ && i < std::ssize(batch); i += width_) {
       if (std::ranges::none_of(batch.subspan(i, width_), [&](Id n) { return weight_[n] > 0; })) {
         continue;
@@ -241,17 +247,19 @@ class Amp final : public Inference {
     }
   }
 
-  /// Moves the centres towards X.
-  void damp(const Run& run, Index g, DeviceList devices, Real keep) {
-    const Index rank = denoiser_->groups()[g].rank;
-    PerTile<Real> fresh, old;
-    for (Index i = 0; const Id n : devices) {
-      fresh[i] = (1 - keep) * weight_[n];
-      old[i++] = Real(screen_.awake(n)) * keep;
+  /// Moves the centres of the awake devices towards X, or those of the `whole` tile.
+  void damp(const Run& run, Index g, Tile<Real>& tile, Real keep, bool whole) {
+    PerTile<Real> old;
+    tile.centred.count = 0;
+    for (Index i = 0; const Id n : tile.devices) {
+      const bool awake = screen_.awake(n);
+      old[tile.centred.count] = Real(awake) * std::exchange(centred_[n], Real(awake)) * keep;
+      tile.centred.add_if(awake | whole, i++, n, (1 - keep) * weight_[n]);
     }
-    const Rows<Real> centre = centre_.pick(devices).left(rank);
-    algebra_.mix({.a = run.mean.pick(devices).left(rank),
-                  .a_weight = fresh.data(),
+    const Index rank = denoiser_->groups()[g].rank;
+    const Rows<Real> centre = centre_.pick(tile.centred.devices()).left(rank);
+    algebra_.mix({.a = run.mean.pick(tile.centred.devices()).left(rank),
+                  .a_weight = tile.centred.weights.data(),
                   .b = centre,
                   .b_weight = old.data(),
                   .out = centre});
@@ -267,7 +275,7 @@ class Amp final : public Inference {
     } else {
       products_[g].correlate(tile.devices, z);
     }
-    denoiser_->denoise(g, run.prior.channels, grid_ ? grid_->seen() : centre_, run.mean, tile);
+    denoiser_->denoise(g, run.prior.channels, grid_ ? grid_->seen() : centre_, tile);
     for (Index i = 0; i < count; ++i) run.llr[tile.devices[i]] = tile.llr[i];
   }
 
@@ -285,7 +293,7 @@ class Amp final : public Inference {
     }
   }
 
-  /// Tells the screen what the visit showed, and lists the devices whose means are worth keeping.
+  /// Tells the screen what the visit showed, and lists the devices that stay in the estimate.
   void admit(const Run& run, Index g, Tile<Real>& tile, GroupSums<Real>& sums, Real keep) {
     const Index count = std::ssize(tile.devices);
     const Real temper =
@@ -297,7 +305,7 @@ class Amp final : public Inference {
     run.prior.activity.probabilities(algebra_, tile.devices, tile.tempered_llr, tile.plausibility);
 
     const Screen::GroupScreen group = screen_.group(g);
-    Index kept = 0;
+    tile.kept.count = 0;
     Real dormant_power = 0;
     for (Index i = 0; i < count; ++i) {
       const Id n = tile.devices[i];
@@ -309,28 +317,43 @@ class Amp final : public Inference {
       const bool counts = moments.mean_energy(p) >= group.least_energy;
       weight_[n] = Real(counts) * p;
       dormant_power += Real(!counts) * Real(screen_.powers()[n]);
-      tile.kept_place[kept] = i;
-      tile.kept_device[kept] = n;
-      tile.kept_probability[kept] = p;
-      kept += counts;
+      tile.kept.add_if(counts, i, n, p);
     }
     sums.dormant_power += dormant_power;
-    tile.kept = kept;
+  }
+
+  /// Stores the means that will be read. A dormant device that is probably silent can wait for a
+  /// look at everyone, with which every run that converges ends.
+  void store(const Run& run, Index g, const Tile<Real>& tile) {
+    const bool everyone = std::ssize(screen_.group(g).selected) == screen_.group(g).count;
+    Picked<Real> wanted;
+    for (Index i = 0; const Id n : tile.devices) {
+      wanted.add_if(everyone | (weight_[n] > 0) | (tile.probability[i] > Real(least_stored)), i, n,
+                    tile.scale[i]);
+      ++i;
+    }
+    denoiser_->store(g, tile.z, wanted, run.mean);
+    for (const Id n : wanted.devices()) stored_[n] = true;
   }
 
   /// Adds the kept devices of the worker's t-th tile to G, and to F X or to the grid's signals.
-  void accumulate(const Run& run, Index g, Index t, Worker& worker) {
+  void accumulate(Index g, Index t, Worker& worker) {
     Tile<Real>& tile = worker.tiles[t];
-    if (tile.kept == 0) return;
-    const auto rows = grid_ ? worker.grid->columns.pick(tile.kept_places(), t * tile_size)
-                            : tile.rows.top(tile.kept);
-    const Rows<Real> signals = rows.left(denoiser_->groups()[g].rank);
-    algebra_.mix({.a = denoiser_->kept_means(g, run.mean, tile),
-                  .a_weight = tile.kept_probability.data(),
-                  .out = signals});
+    const Picked<Real>& kept = tile.kept;
+    if (kept.count == 0) return;
+    const Index rank = denoiser_->groups()[g].rank;
+    const auto rows =
+        grid_ ? worker.grid->columns.pick(kept.places(), t * tile_size) : tile.rows.top(kept.count);
+    PerTile<Real> weights;
+    for (Index k = 0; k < kept.count; ++k)
+      weights[k] = kept.weights[k] * tile.scale[kept.places()[k]];
+    algebra_.mix({.a = tile.z.pick(kept.places()).left(rank),
+                  .a_weight = weights.data(),
+                  .out = rows.left(rank)});
     if (!grid_) {
-      products_[g].accumulate(tile.kept_devices(), signals, denoiser_->groups()[g].peak_precision,
-                              tile.rounded, worker.sums[g].signal);
+      products_[g].accumulate(kept.devices(), rows.left(rank),
+                              denoiser_->groups()[g].peak_precision, tile.rounded,
+                              worker.sums[g].signal);
     }
     denoiser_->tally(g, tile, worker.sums[g]);
   }
@@ -341,8 +364,10 @@ class Amp final : public Inference {
   Algebra<Real> algebra_;
   std::unique_ptr<Denoiser<Real>> denoiser_;
   Screen screen_;
-  Panel<Real> centre_;        ///< Per device: the damped X.
-  std::vector<Real> weight_;  ///< The probability of devices that are in X, and zero for others.
+  Panel<Real> centre_;         ///< Per device: the damped X.
+  std::vector<Real> centred_;  ///< 1 if that is up to date, and 0 if it stands for zero.
+  std::vector<char> stored_;   ///< Whether this run has written its mean.
+  std::vector<Real> weight_;   ///< The probability of devices that are in X, and zero for others.
   /// The whitened energy of a device's plausible mean, which fades no faster than the damped X.
   std::vector<Real> presence_;
   Panel<Real> received_, score_, residual_, previous_, step_;  ///< antennas x T; score_ is O.

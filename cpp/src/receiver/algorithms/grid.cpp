@@ -26,6 +26,18 @@ auto Grid<Real>::make_scratch() const -> std::unique_ptr<Scratch> {
 }
 
 template <class Real>
+void Grid<Real>::correlate(DeviceList devices, const MatchedFilter<Real>& filter,
+                           const Scratch& scratch) const {
+  const Index rank = filter.signals().height();
+  for (Index i = 0; i < std::ssize(devices); i += width_) {
+    const Sender& sender = senders_[devices[i] / width_];
+    const Rows<Real> coordinates = scratch.coordinates.top(sender.basis.height()).left(rank);
+    filter.apply(sender.basis, coordinates);
+    expand(sender, coordinates, scratch.columns.slice(i, width_).left(rank));
+  }
+}
+
+template <class Real>
 void Grid<Real>::accumulate(Id first, Index row, const Scratch& scratch, Denoiser<Real>& denoiser,
                             GroupSums<Real>& sums) const {
   const Sender& sender = senders_[first / width_];

@@ -21,21 +21,21 @@ class Grid {
   Grid(const Context& context, const ChannelPrior& prior, Index widest_rank);
   std::unique_ptr<Scratch> make_scratch() const;
 
-  /// Writes f^H O to the scratch's columns, and F^H F `centre` to the senders' rows of `seen()`.
-  /// `awake(n)` says if a column's centre may be other than zero.
+  /// Writes f^H O to the scratch's columns.
+  void correlate(DeviceList devices, const MatchedFilter<Real>& filter,
+                 const Scratch& scratch) const;
+  /// Writes F^H F `centre` to the senders' rows of `seen()`. Only the `awake` columns of `centre`
+  /// may be other than zero.
   template <class Awake>
-  void correlate(DeviceList devices, const MatchedFilter<Real>& filter, const Panel<Real>& centre,
-                 Awake awake, const Scratch& scratch) const {
-    const Index rank = filter.signals().height();
+  void see(DeviceList devices, Index rank, const Panel<Real>& centre, Awake awake,
+           const Scratch& scratch) const {
     for (Index i = 0; i < std::ssize(devices); i += width_) {
-      const Sender& sender = senders_[devices[i] / width_];
-      const Rows<Real> coordinates = scratch.coordinates.top(sender.basis.height()).left(rank);
-      filter.apply(sender.basis, coordinates);
-      expand(sender, coordinates, scratch.columns.slice(i, width_).left(rank));
       if (std::ranges::none_of(devices.subspan(i, width_), awake)) {
         seen_.clear(devices[i], width_);
         continue;
       }
+      const Sender& sender = senders_[devices[i] / width_];
+      const Rows<Real> coordinates = scratch.coordinates.top(sender.basis.height()).left(rank);
       reduce(sender, centre.slice(devices[i], width_).left(rank), coordinates);
       expand(sender, coordinates, seen_.slice(devices[i], width_).left(rank));
     }

@@ -38,17 +38,16 @@ bool Sampler::run(const Task& task, Posterior& result) {
   support_.start(task.slot, task.prior);
   for (Id n = 0; n < active_.size(); ++n) support_.active[n] = result.probability[n] > 0.5;
   const double hottest = std::sqrt(std::max(task.prior.antennas() / fluid_antennas, 1.0));
-  for (int sweep = -warming_sweeps; sweep < counted_sweeps; ++sweep) {
+  active_ = silent_ = samples_ = power_.setZero();
+  estimators_.clear();
+  for (int sweep = 0; sweep < rounds * round_sweeps; ++sweep) {
     if (task.budget.late()) return false;
-    if (sweep == 0) {
-      active_ = silent_ = samples_ = power_.setZero();
-      estimators_.clear();
-    }
-    const double coldness = std::pow(hottest, std::min(sweep, 0) / double(warming_sweeps));
+    const double coldness = sweep % round_sweeps == 0 ? 1 / hottest : 1;
+    const bool counted = coldness == 1 && sweep > 0;
     support_.refresh();
-    draw_each(prior, coldness);
-    draw_places(prior, coldness);
-    for (Id n = 0; sweep >= 0 && n < active_.size(); ++n) {
+    draw_each(prior, coldness, counted);
+    draw_places(prior, coldness, counted);
+    for (Id n = 0; counted && n < active_.size(); ++n) {
       if (!support_.active[n]) continue;
       samples_[n] += 1;
       power_[n] += support_.add_estimator(n, estimators_[n]);
@@ -58,22 +57,22 @@ bool Sampler::run(const Task& task, Posterior& result) {
   return true;
 }
 
-void Sampler::draw_each(const ActivityPrior& prior, double coldness) {
+void Sampler::draw_each(const ActivityPrior& prior, double coldness, double share) {
   for (Id n = 0; n < active_.size(); ++n) {
     const double log_odds = coldness * support_.ratio(n) + prior.log_odds(n);
     const double odds = std::exp(-std::abs(log_odds)), likelier = 1 / (1 + odds);
     const double active = log_odds > 0 ? likelier : odds * likelier;
-    active_[n] += active;
-    silent_[n] += log_odds > 0 ? odds * likelier : likelier;
+    active_[n] += share * active;
+    silent_[n] += share * (log_odds > 0 ? odds * likelier : likelier);
     if ((uniform(random_) < active) != support_.active[n]) support_.toggle(n);
   }
 }
 
-void Sampler::draw_places(const ActivityPrior& prior, double coldness) {
+void Sampler::draw_places(const ActivityPrior& prior, double coldness, double share) {
   holders_.clear();
   for (Id n = 0; n < active_.size(); ++n) {
     if (!support_.active[n]) {
-      silent_[n] += 1;
+      silent_[n] += share;
     } else if (!std::isinf(prior.log_odds(n))) {
       holders_.push_back(n);
     }
@@ -89,13 +88,13 @@ void Sampler::draw_places(const ActivityPrior& prior, double coldness) {
     }
     for (auto& [heir, weight] : heirs_) others += weight = std::exp(weight - best);
     const double own = std::exp(log_weight(holder) - best), total = own + others;
-    active_[holder] += own / total;
-    silent_[holder] += others / total;
+    active_[holder] += share * own / total;
+    silent_[holder] += share * others / total;
 
     double left = uniform(random_) * total;
     for (const auto& [heir, weight] : heirs_) {
-      active_[heir] += weight / total;
-      silent_[heir] -= weight / total;
+      active_[heir] += share * weight / total;
+      silent_[heir] -= share * weight / total;
       if (left >= 0 && left < weight) {
         support_.toggle(heir);
         support_.toggle(holder);

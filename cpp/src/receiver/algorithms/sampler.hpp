@@ -22,10 +22,10 @@ class Sampler {
   bool run(const Task& task, Posterior& result);
 
  private:
-  /// Draws each device in turn, given all the others.
-  void draw_each(const ActivityPrior& prior, double coldness);
+  /// Draws each device in turn, given all the others. The sums take `share` of its probabilities.
+  void draw_each(const ActivityPrior& prior, double coldness, double share);
   /// Draws who holds the place of each active device, which no single switch could change.
-  void draw_places(const ActivityPrior& prior, double coldness);
+  void draw_places(const ActivityPrior& prior, double coldness, double share);
   void write(const Task& task, Posterior& result);
 
   const Context& context_;

@@ -21,9 +21,11 @@ void Screen::add_group(DeviceSpan devices, Index rank) {
   groups_.push_back({devices, length_ * modes});
 }
 
-void Screen::reset(const Prior& prior) {
+void Screen::reset(const Prior& prior, double most_power) {
   prior.mean_power(power_);
   risk_ = power_.cast<float>();
+  if (const double total = power_.sum(); enabled_ && total > most_power)
+    power_ *= most_power / total;
   due_.setZero();
   run_ = {};
 }
@@ -72,23 +74,21 @@ DeviceList Screen::select(Index g, double visibility) {
 
   Id* const selected = selected_.data() + group.first;
   size_t count = 0;
-  double dormant_power = 0;
   // Without branches, which could not be predicted.
   const auto gather = [&](auto width) {
     for (Id first = group.first, end = group.end(); first < end; first += width) {
       int visit = 0;
-      double power = 0;
       for (Id i = 0; i < width; ++i) {
         visit |= int(risk_[first + i] >= least_power) & int(due_[first + i] <= clock);
         selected[count + i] = first + i;
-        power += power_[first + i];
       }
       count += size_t(visit) * width;
-      dormant_power += power * double(!visit);
     }
   };
   width_ == 1 ? gather(std::integral_constant<Id, 1>()) : gather(width_);
-  group.dormant_power = dormant_power;
+  // Their visits will report new powers.
+  for (const Id n : std::span(selected, count)) power_[n] = 0;
+  group.dormant_power = group.of(power_).sum();
   run_.visited += Index(count);
   if (run_.visited == power_.size()) run_.drift = 0;
   return group.selected = {selected, count};

@@ -32,8 +32,9 @@ class Screen {
   void add_group(DeviceSpan devices, Index rank);
   const GroupScreen& group(Index g) const { return groups_[g]; }
 
-  /// Makes every device dormant at its prior power.
-  void reset(const Prior& prior);
+  /// Makes every device dormant at its prior power. If screening is enabled, those powers are
+  /// scaled down to add up to at most `most_power`.
+  void reset(const Prior& prior, double most_power = std::numeric_limits<double>::infinity());
 
   /// Or goes on from a run that has just had a look at everyone, with the powers that it found and
   /// its cautious probabilities.
@@ -59,7 +60,7 @@ class Screen {
     return awake;
   }
   bool awake(Id device) const { return risk_[device] == awake_mark; }
-  /// Each device's E[|s|^2] at its last visit, in units of gain.
+  /// Each device's E[|s|^2] at its last visit, in units of gain; zero while a visit is pending.
   const Eigen::VectorXd& powers() const { return power_; }
 
   /// Whether the dormant devices' last visit is recent enough to end on, after a further `step`.

@@ -25,7 +25,9 @@ struct NoiseModes {
         precision(1, rank),
         rounded_basis(rank, antennas),
         values(rank),
-        solver(rank) {
+        solver(rank),
+        first_solver(rank),
+        first_gram(Matrix<Complex>::Constant(rank, rank, NAN)) {
     adjoint.matrix() = factor.adjoint();
     transpose.matrix() = factor.transpose().cast<Scalar>();
   }
@@ -43,7 +45,10 @@ struct NoiseModes {
   Panel<Real> analysis, synthesis;       ///< conj(Q) diag(precision), and Q^T
   Panel<Real> precision, rounded_basis;
   Eigen::VectorXd values;  ///< The precisions.
-  Eigensolver solver;
+  /// A run's first eigenproblem is that of the prior, so the next slot's is usually the same.
+  Eigensolver solver, first_solver;
+  Matrix<Complex> first_gram;
+  bool starting = true;
 
  private:
   /// Writes the conjugate of rows S^-1 rows^H to `square`.
@@ -69,9 +74,12 @@ struct NoiseModes {
 
   void find(const Algebra<double>& algebra, const Panel<double>& whitener) {
     form_gram(algebra, adjoint, whitener);
-    solver.compute(square.matrix());
-    values = solver.values().cwiseMax(0.0);
-    square.matrix() = solver.vectors().transpose();
+    const bool first = std::exchange(starting, false);
+    Eigensolver& used = first ? first_solver : solver;
+    if (!first || square.matrix() != first_gram) used.compute(square.matrix());
+    if (first) first_gram = square.matrix();
+    values = used.values().cwiseMax(0.0);
+    square.matrix() = used.vectors().transpose();
     synthesis.matrix() = square.matrix().conjugate().template cast<Scalar>();
     algebra.multiply({.a = square, .b = adjoint, .c = basis});
     rounded_basis.matrix() = basis.matrix().template cast<Scalar>();
@@ -110,7 +118,10 @@ class CorrelatedDenoiser final : public Denoiser<Real> {
 
   const Panel<Real>& start(Posterior&) override {
     noise_.clear();
-    for (const auto& modes : modes_) modes.basis.flat() = modes.adjoint.flat();
+    for (auto& modes : modes_) {
+      modes.basis.flat() = modes.adjoint.flat();
+      modes.starting = true;
+    }
     return coordinates_;
   }
 
@@ -169,9 +180,13 @@ class CorrelatedDenoiser final : public Denoiser<Real> {
   }
 
   void whiten(const Panel<Real>& residual, const Panel<Real>& step) override {
+    algebra_.multiply_in_parallel({.a = rounded_whitener_,
+                                   .form = Form::adjoint,
+                                   .b = residual,
+                                   .c = whitened_,
+                                   .triangle = Triangle::upper_a});
     algebra_.multiply_in_parallel(
-        {.a = rounded_whitener_, .form = Form::adjoint, .b = residual, .c = whitened_});
-    algebra_.multiply_in_parallel({.a = rounded_whitener_, .b = whitened_, .c = step});
+        {.a = rounded_whitener_, .b = whitened_, .c = step, .triangle = Triangle::upper_a});
   }
 
   void project(Index g, const Panel<Real>& score, const Panel<Real>& projected) override {
@@ -188,39 +203,43 @@ class CorrelatedDenoiser final : public Denoiser<Real> {
   }
 
   void denoise(Index g, const ChannelPrior& prior, const Panel<Real>& centre,
-               const Panel<Real>& mean, Tile<Real>& tile) override {
+               Tile<Real>& tile) override {
     const auto& modes = modes_[g];
     const Index count = std::ssize(tile.devices), rank = groups_[g].rank;
     prior.gather(tile.devices, tile.gain);
-    const Rows<Real> z = tile.z.top(count).left(rank);
-    algebra_.multiply(
-        {.a = centre.pick(tile.devices).left(rank), .b = modes.analysis, .c = z, .add = true});
+    algebra_.multiply({.a = centre.pick(tile.centred.devices()).left(rank),
+                       .b = modes.analysis,
+                       .c = tile.z.pick(tile.centred.places()).left(rank),
+                       .add = true});
     algebra_.mode_evidence({.gain = tile.gain.data(),
                             .precision = modes.precision.flat().data(),
-                            .z = z,
+                            .z = tile.z.top(count).left(rank),
                             .variance = tile.variances.top(count).left(rank),
                             .llr = tile.llr.data(),
                             .whitened_variance = tile.whitened_variance.data(),
                             .whitened_energy = tile.whitened_energy.data()});
-    algebra_.multiply({.a = z, .b = modes.synthesis, .c = mean.pick(tile.devices).left(rank)});
   }
 
-  Rows<Real> kept_means(Index g, const Panel<Real>&, const Tile<Real>& tile) const override {
-    return tile.z.pick(tile.kept_places()).left(groups_[g].rank);
+  void store(Index g, const Panel<Real>& z, const Picked<Real>& some,
+             const Panel<Real>& mean) const override {
+    const Index rank = groups_[g].rank;
+    algebra_.multiply({.a = z.pick(some.places()).left(rank),
+                       .b = modes_[g].synthesis,
+                       .c = mean.pick(some.devices()).left(rank)});
   }
 
   /// Adds the conjugate of p diag(variance) + p (1 - p) mean mean^H.
   void tally(Index g, Tile<Real>& tile, GroupSums<Real>& sums) override {
     const Index rank = groups_[g].rank;
     PerTile<Real> doubt;
-    for (Index k = 0; k < tile.kept; ++k) {
-      const Real p = tile.kept_probability[k];
-      const Scalar* variance = tile.variances[tile.kept_place[k]];
+    for (Index k = 0; k < tile.kept.count; ++k) {
+      const Real p = tile.kept.weights[k];
+      const Scalar* variance = tile.variances[tile.kept.places()[k]];
       for (Index i = 0; i < rank; ++i) sums.covariance[i][i] += p * variance[i].real();
       doubt[k] = p * (1 - p);
     }
-    const Rows<Real> means = kept_means(g, coordinates_, tile),
-                     weighted = tile.rows.top(tile.kept).left(rank);
+    const Rows<Real> means = tile.z.pick(tile.kept.places()).left(rank),
+                     weighted = tile.rows.top(tile.kept.count).left(rank);
     algebra_.mix({.a = means, .a_weight = doubt.data(), .out = weighted});
     algebra_.multiply(
         {.a = weighted, .form = Form::adjoint, .b = means, .c = sums.covariance, .add = true});

@@ -6,6 +6,26 @@
 
 namespace grantfree::receiver {
 
+/// Some devices of a tile: their places in it, their numbers, and a weight for each.
+template <class Real>
+struct Picked {
+  /// Has no branch, since none could be predicted.
+  void add_if(bool wanted, Index place, Id device, Real weight) {
+    places_[count] = Id(place);
+    devices_[count] = device;
+    weights[count] = weight;
+    count += wanted;
+  }
+  DeviceList places() const { return DeviceList(places_).first(count); }
+  DeviceList devices() const { return DeviceList(devices_).first(count); }
+
+  Index count = 0;
+  PerTile<Real> weights;
+
+ private:
+  PerTile<Id> places_, devices_;
+};
+
 /// A thread's scratch for one tile of devices, in their group's coordinates.
 template <class Real>
 struct Tile {
@@ -15,23 +35,21 @@ struct Tile {
         variances(tile_size, rank),
         rounded(tile_size, 2 * rank) {
     weight.fill(1);
+    scale.fill(1);
   }
 
   Moments<Real> moments(Index i) const { return {whitened_energy[i], whitened_variance[i]}; }
-  DeviceList kept_places() const { return DeviceList(kept_place).first(kept); }
-  DeviceList kept_devices() const { return DeviceList(kept_device).first(kept); }
 
   DeviceList devices;
   Panel<Real> z, rows, variances;
   Panel<kernels::Short> rounded;
+  PerTile<Real> scale;  ///< After denoising, E[h | active] is this times z.
   PerTile<Real> gain{}, energy{}, llr{}, whitened_variance{}, whitened_energy{};
   PerTile<Real> probability{}, tempered_llr{},
       plausibility{};    ///< The last follows from the second.
   PerTile<Real> weight;  ///< That a column is in use if its sender is active.
-  /// The devices that stay in the estimate: their place in the tile, number and probability.
-  Index kept = 0;
-  PerTile<Id> kept_place{}, kept_device{};
-  PerTile<Real> kept_probability{};
+  Picked<Real> centred;  ///< Those that were in the estimate. The others' centres count as zero.
+  Picked<Real> kept;     ///< Those that stay in it, with their probabilities.
 };
 
 /// What a sweep gathers from the devices of a group.
@@ -86,12 +104,13 @@ class Denoiser {
   virtual void project(Index group, const Panel<Real>& score, const Panel<Real>& projected) = 0;
   virtual void subtract(Index group, const Panel<Real>& signal, const Panel<Real>& residual) = 0;
 
-  /// Observes centre + S tile.z. Writes the tile's rows of `mean`, its llr and whitened moments.
+  /// Observes centre + S tile.z. Turns tile.z into the means, in the coordinates of the sums, and
+  /// writes the tile's llr and whitened moments.
   virtual void denoise(Index group, const ChannelPrior& prior, const Panel<Real>& centre,
-                       const Panel<Real>& mean, Tile<Real>& tile) = 0;
-  /// E[h | active] of the kept devices, in the coordinates of the sums.
-  virtual Rows<Real> kept_means(Index group, const Panel<Real>& mean,
-                                const Tile<Real>& tile) const = 0;
+                       Tile<Real>& tile) = 0;
+  /// Writes E[h | active] of some devices to their rows of `mean`. Their weights are their scales.
+  virtual void store(Index group, const Panel<Real>& z, const Picked<Real>& some,
+                     const Panel<Real>& mean) const = 0;
   /// Adds the posterior covariances of the kept devices to `sums`.
   virtual void tally(Index group, Tile<Real>& tile, GroupSums<Real>& sums) = 0;
   /// Adds `sign` times the outer products of these rows, which are in the coordinates of the sums.

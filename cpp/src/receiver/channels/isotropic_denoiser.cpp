@@ -52,36 +52,38 @@ class IsotropicDenoiser final : public Denoiser<Real> {
     algebra_.add(residual, -1, signal, residual);
   }
 
-  void denoise(Index, const ChannelPrior& prior, const Panel<Real>& centre, const Panel<Real>& mean,
+  void denoise(Index, const ChannelPrior& prior, const Panel<Real>& centre,
                Tile<Real>& tile) override {
-    const Rows<Real> z = tile.z.top(std::ssize(tile.devices));
+    const Index count = std::ssize(tile.devices);
+    const Rows<Real> centred = tile.z.pick(tile.centred.places());
     prior.gather(tile.devices, tile.gain);
-    PerTile<Real> variance;
-    algebra_.mix({.a = z,
-                  .b = centre.pick(tile.devices),
+    algebra_.mix({.a = centred,
+                  .b = centre.pick(tile.centred.devices()),
                   .b_weight = precision_.data(),
-                  .out = z,
-                  .energy = tile.energy.data()});
-    algebra_.evidence({.count = z.height,
+                  .out = centred});
+    algebra_.mix({.a = tile.z.top(count), .energy = tile.energy.data()});
+    algebra_.evidence({.count = count,
                        .modes = Real(antennas_),
                        .gain = tile.gain.data(),
                        .precision = precision_.data(),
                        .energy = tile.energy.data(),
-                       .variance = variance.data(),
+                       .variance = tile.scale.data(),
                        .llr = tile.llr.data(),
                        .whitened_variance = tile.whitened_variance.data(),
                        .whitened_energy = tile.whitened_energy.data()});
-    algebra_.mix({.a = z, .a_weight = variance.data(), .out = mean.pick(tile.devices)});
   }
 
-  Rows<Real> kept_means(Index, const Panel<Real>& mean, const Tile<Real>& tile) const override {
-    return mean.pick(tile.kept_devices());
+  void store(Index, const Panel<Real>& z, const Picked<Real>& some,
+             const Panel<Real>& mean) const override {
+    algebra_.mix({.a = z.pick(some.places()),
+                  .a_weight = some.weights.data(),
+                  .out = mean.pick(some.devices())});
   }
 
   void tally(Index, Tile<Real>& tile, GroupSums<Real>& sums) override {
     Real whitened = 0;
-    for (Index k = 0; k < tile.kept; ++k) {
-      whitened += tile.moments(tile.kept_place[k]).spread(tile.kept_probability[k]);
+    for (Index k = 0; const Id i : tile.kept.places()) {
+      whitened += tile.moments(i).spread(tile.kept.weights[k++]);
     }
     sums.variance += whitened / groups_[0].visibility;
   }

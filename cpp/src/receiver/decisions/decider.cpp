@@ -79,7 +79,8 @@ FalseAlarmTest::Statistic FalseAlarmTest::statistic(const Posterior& posterior, 
   return found;
 }
 
-FalseAlarmTest::Departure FalseAlarmTest::measure(const Posterior& posterior, DeviceSpan group) {
+FalseAlarmTest::Departure FalseAlarmTest::measure(const Posterior& posterior,
+                                                  const Posterior& beliefs, DeviceSpan group) {
   // Moments of the standardised statistics, with each device weighted by its chance of silence.
   double count = 1, sum = 0, squares = 1;
   for (Id n = group.first; n < group.end(); n += posterior.layout.width()) {
@@ -87,7 +88,7 @@ FalseAlarmTest::Departure FalseAlarmTest::measure(const Posterior& posterior, De
     if (!(found.variance > 0)) continue;
     const double score = std::min((found.value - found.mean) / std::sqrt(found.variance),
                                   tuning::false_alarm::largest_score);
-    const double silent = 1 - posterior.layout.active(posterior.probability, n);
+    const double silent = 1 - beliefs.layout.active(beliefs.probability, n);
     count += silent;
     sum += silent * score;
     squares += silent * score * score;
@@ -97,10 +98,11 @@ FalseAlarmTest::Departure FalseAlarmTest::measure(const Posterior& posterior, De
   return {.shift = std::max(0.0, mean - chance), .spread = std::max(1.0, deviation - chance)};
 }
 
-void FalseAlarmTest::decide(const Posterior& posterior, DeviceSpan group, bool* active) {
-  const bool converged = posterior.outcome.status == Status::converged;
+void FalseAlarmTest::decide(const Posterior& posterior, const Posterior& beliefs, DeviceSpan group,
+                            bool* active) {
+  const bool converged = beliefs.outcome.status == Status::converged;
   const bool sound = posterior.snr.cols() * posterior.layout.paths == 1 && converged;
-  const auto [shift, spread] = sound ? Departure{} : measure(posterior, group);
+  const auto [shift, spread] = sound ? Departure{} : measure(posterior, beliefs, group);
   const Layout layout = posterior.layout;
   const double behind = reach(rate_, layout);
   for (Id n = group.first; n < group.end(); n += layout.width()) {
@@ -115,11 +117,11 @@ void FalseAlarmTest::decide(const Posterior& posterior, DeviceSpan group, bool* 
     }
   }
   const bool may_have_failed =
-      !converged || (posterior.doubt() > tuning::false_alarm::most_doubt &&
-                     posterior.free_share.minCoeff() < tuning::false_alarm::roomy);
+      !converged || (beliefs.doubt() > tuning::false_alarm::most_doubt &&
+                     beliefs.free_share.minCoeff() < tuning::false_alarm::roomy);
   // The probabilities of covariance ML are too rough to count false alarms by.
-  if (may_have_failed && posterior.outcome.algorithm != Algorithm::covariance_ml) {
-    ration(posterior, group, active);
+  if (may_have_failed && beliefs.outcome.algorithm != Algorithm::covariance_ml) {
+    ration(beliefs, group, active);
   }
 }
 
@@ -160,8 +162,8 @@ Decider::Decider(const Context& context, const Prior& prior, Index first_group) 
   }
 }
 
-void Decider::decide(const Posterior& posterior, const ActivityPrior& prior, const double* llr,
-                     bool* active) {
+void Decider::decide(const Posterior& posterior, const Posterior& beliefs,
+                     const ActivityPrior& prior, const double* llr, bool* active) {
   for (size_t g = 0; g < prior.groups().size(); ++g) {
     const DeviceSpan group = prior.groups()[g], senders = prior.layout().senders(group);
     if (tests_.empty()) {
@@ -170,7 +172,7 @@ void Decider::decide(const Posterior& posterior, const ActivityPrior& prior, con
         active[n] = llr[n] > (thresholds_.empty() ? -prior.log_odds(n * width) : thresholds_[g]);
       }
     } else if (posterior.has_channels()) {
-      tests_[g].decide(posterior, group, active);
+      tests_[g].decide(posterior, beliefs, group, active);
     } else {
       std::fill_n(active + senders.first, senders.count, false);
     }

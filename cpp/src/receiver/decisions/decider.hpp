@@ -17,8 +17,8 @@ class FalseAlarmTest {
  public:
   FalseAlarmTest(double rate, const Pilots& pilots, const ChannelPrior& prior, DeviceSpan group);
 
-  /// `active` has an entry for each sender.
-  void decide(const Posterior& posterior, DeviceSpan group, bool* active);
+  /// See Decider::decide.
+  void decide(const Posterior& posterior, const Posterior& beliefs, DeviceSpan group, bool* active);
 
  private:
   /// A choice's statistic, and its mean and variance under silence.
@@ -32,7 +32,7 @@ class FalseAlarmTest {
   struct Departure {
     double shift = 0, spread = 1;
   };
-  Departure measure(const Posterior& posterior, DeviceSpan group);
+  Departure measure(const Posterior& posterior, const Posterior& beliefs, DeviceSpan group);
   bool exceeds(double value, double mean, double variance) const;
   /// A run that fails invents a few devices, whose statistics are far out in the law's
   /// tail. This keeps only the most probable, until the false alarms expected among them meet the
@@ -54,9 +54,10 @@ class Decider {
   /// The prior's groups are those of the options from `first_group`.
   Decider(const Context& context, const Prior& prior, Index first_group);
 
-  /// The arrays have an entry for each sender.
-  void decide(const Posterior& posterior, const ActivityPrior& prior, const double* llr,
-              bool* active);
+  /// The arrays have an entry for each sender. A false-alarm rate is tested on the statistics of
+  /// `posterior`, and `beliefs` says how probable the devices are and whether the run was sound.
+  void decide(const Posterior& posterior, const Posterior& beliefs, const ActivityPrior& prior,
+              const double* llr, bool* active);
 
  private:
   // Each has an entry per group, or none.

@@ -6,6 +6,15 @@ namespace grantfree::receiver {
 
 using namespace tuning::review;
 
+namespace {
+
+/// With such pilots, even a named algorithm must say if its solution is one of many.
+bool alike(const Pilots& pilots) {
+  return pilots.length() <= tuning::short_pilots || pilots.coherent();
+}
+
+}  // namespace
+
 Review::Review(const Context& context, const Prior& prior, const Layers& layers, const Plan& plan)
     : context_(context),
       own_covariances_(plan.own_covariances),
@@ -21,22 +30,22 @@ Review::Review(const Context& context, const Prior& prior, const Layers& layers,
   if ((layered_ || context.pilots.grid_of_points()) && algorithm != Algorithm::amp) {
     linear_mmse_ = std::make_unique<LinearMmse>(context, prior.channels);
   }
-  if (algorithm == Algorithm::automatic || algorithm == Algorithm::covariance_ml ||
-      context.pilots.length() <= tuning::short_pilots) {
+  const bool thorough = algorithm == Algorithm::automatic || !context.options.false_alarm.empty();
+  if (thorough || algorithm == Algorithm::covariance_ml || alike(context.pilots)) {
     rivals_ = std::make_unique<Rivals>(context, prior, layers);
   }
-  if (algorithm == Algorithm::automatic && prior.layout().plain() &&
-      Sampler::suits(context, prior)) {
+  if (thorough && prior.layout().plain() && Sampler::suits(context, prior)) {
     sampler_ = std::make_unique<Sampler>(context, prior);
   }
 }
 
-void Review::apply(const Slot& slot, const Prior& prior, const Budget& budget, Posterior& result) {
+void Review::apply(const Slot& slot, const Prior& prior, const Budget& budget, bool thorough,
+                   Posterior& result) {
   if (!result.has_channels()) return;
   Outcome& outcome = result.outcome;
-  const bool automatic = context_.options.algorithm == Algorithm::automatic;
   // A contest moves one column at a time.
-  const DeviceList devices = rivals_ && result.layout.plain() ? suspects(result) : DeviceList();
+  const DeviceList devices =
+      rivals_ && result.layout.plain() ? suspects(result, thorough) : DeviceList();
   const bool refines =
       linear_mmse_ && outcome.algorithm != Algorithm::amp && (layered_ || outcome.off_grid);
   if ((!devices.empty() || refines) && budget.late()) {
@@ -49,8 +58,9 @@ void Review::apply(const Slot& slot, const Prior& prior, const Budget& budget, P
          unsupported(slot, prior, result))) {
       outcome.status = Status::ambiguous;
     }
-    if (automatic && !devices.empty()) rivals_->concede(slot, prior, devices, result);
-    if (sampler_ && !sampler_->run({.slot = slot, .prior = prior, .budget = budget}, result)) {
+    if (thorough && !devices.empty()) rivals_->concede(slot, prior, devices, result);
+    if (thorough && sampler_ &&
+        !sampler_->run({.slot = slot, .prior = prior, .budget = budget}, result)) {
       outcome.status = Status::time_limit;
     }
     if (refines) refine_channels(slot, prior, result);
@@ -79,12 +89,10 @@ bool Review::saturated(const Prior& prior, const Posterior& posterior) const {
   return false;
 }
 
-DeviceList Review::suspects(const Posterior& posterior) const {
+DeviceList Review::suspects(const Posterior& posterior, bool thorough) const {
   const Index length = context_.pilots.length();
   const Outcome& outcome = posterior.outcome;
-  if (context_.options.algorithm != Algorithm::automatic) {
-    return length <= tuning::short_pilots ? everyone_ : DeviceList();
-  }
+  if (!thorough) return alike(context_.pilots) ? everyone_ : DeviceList();
   if (outcome.algorithm == Algorithm::amp && outcome.status != Status::converged) return {};
   const bool cramped = !own_covariances_ && outcome.algorithm != Algorithm::amp &&
                        posterior.free_share.minCoeff() * length < cramped_symbols;

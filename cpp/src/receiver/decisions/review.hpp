@@ -17,11 +17,14 @@ class Review {
 
   /// Takes another prior of the same modes.
   void update(const Prior& prior) { twins_ = Twins(context_.pilots, prior); }
-  void apply(const Slot& slot, const Prior& prior, const Budget& budget, Posterior& result);
+  /// Only a `thorough` review changes the probabilities of rivals, and samples. The default
+  /// algorithm and a false-alarm rate call for that.
+  void apply(const Slot& slot, const Prior& prior, const Budget& budget, bool thorough,
+             Posterior& result);
 
  private:
   /// The devices among which rivals may be found.
-  DeviceList suspects(const Posterior& posterior) const;
+  DeviceList suspects(const Posterior& posterior, bool thorough) const;
 
   // Three signs that a solution is ambiguous.
   bool too_contested(const Rivals::Contested& contested, const Posterior& posterior) const;

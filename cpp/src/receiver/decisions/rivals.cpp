@@ -81,12 +81,15 @@ Rivals::Contested Rivals::contest(const Slot& slot, const Prior& prior, DeviceLi
       };
       double odds = -infinity;
       for_rivals([&](Id, double lead) { odds = log_sum(odds, lead); });
-      kept_[n] = model_.layers.loss > 0 ? std::max(-odds, least_layered_odds) : -odds;
+      const bool rough = model_.layers.loss > 0;
+      kept_[n] = rough ? std::max(-odds, least_layered_odds) : -odds;
       const auto lost_at = [&](double kept) {
         return std::max(0.0, posterior.probability[n] - 1 / (1 + std::exp(-kept)));
       };
       const double lost = lost_at(kept_[n]);
-      if (lost > 0) for_rivals([&](Id m, double lead) { won_[m] += lost * std::exp(lead - odds); });
+      if (lost > 0 && !rough) {
+        for_rivals([&](Id m, double lead) { won_[m] += lost * std::exp(lead - odds); });
+      }
       contested.energy += lost_at(-odds) * posterior.channel_energy(n);
       contested.devices += lost_at(-odds) / std::ssize(holders_);
     }

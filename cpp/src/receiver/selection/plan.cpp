@@ -35,8 +35,9 @@ Plan make_plan(const Sizes& sizes, const ReceiverOptions& options) {
   const double amp_work =
       tuning::work::amp_sweep(modes * length, network ? sizes.links : sizes.devices, length,
                               sizes.antennas, network ? 1 : sizes.layers);
-  const double dear =
-      sizes.layers > 1 ? dear_with_layers : std::min(dear_per_antenna * sizes.antennas, most_dear);
+  const double dear = sizes.layers > 1
+                          ? dear_with_layers
+                          : std::clamp(dear_per_antenna * sizes.antennas, least_dear, most_dear);
   plan.ep_work = 2 * modes / width * tuning::work::site(length, width) +
                  tuning::ep::most_blocks * sizes.layers * tuning::work::factor(length, width);
   plan.affords_exact = exact || (fits && plan.ep_work < most_work);
@@ -70,12 +71,15 @@ Plan make_plan(const Sizes& sizes, const ReceiverOptions& options) {
               : few || (plan.own_covariances && amp_sweeps_per_ep * group_work > plan.ep_work)) {
     plan.add(network && sizes.coherent ? Attempt{Algorithm::ep, ep_iterations, reuse_damping}
                                        : plain_ep);
-  } else if (overloaded || sizes.coherent || length <= tuning::short_pilots) {
+  } else if (overloaded || sizes.coherent ||
+             length <= (plan.ep_is_dear ? tuning::short_pilots : cramped_pilots)) {
     plan.add(plain_ep);
     if (sizes.layers > 1) plan.add(brief_amp.regardless());
     if (sizes.layers == 1 && sizes.antennas < tuning::many_antennas) plan.add(brief_amp);
   } else {
-    plan.add(plan.ep_is_dear ? amp : brief_amp);
+    const double patience =
+        plan.ep_is_dear ? amp_iterations : waiting_sweeps * plan.ep_work / amp_work;
+    plan.add({Algorithm::amp, int(std::clamp<double>(patience, brief_iterations, amp_iterations))});
     plan.add(plain_ep.resuming());
     plan.add(plain_ep);
   }

@@ -177,18 +177,17 @@ bool Selector::misjudges_levels() const {
   return plan_.attempts()[0].algorithm == Algorithm::covariance_ml && context_.options.known_gains;
 }
 
-void Selector::calibrate(const Slot& slot, const Prior& prior, const Budget& budget,
-                         Posterior& result) {
-  if (search_) return;  // It has done so.
-  const ReceiverOptions& options = context_.options;
+Posterior* Selector::calibrate(const Slot& slot, const Prior& prior, const Budget& budget,
+                               Posterior& result) {
+  if (search_) return nullptr;  // It has done so.
   result.tested_llr = result.llr.head(prior.devices());
-  if (!ep_ || !result.has_channels() || (options.algorithm == Algorithm::ep && !plan_.nominates) ||
-      trust_.meets(std::ranges::min(options.false_alarm), prior, result)) {
-    return;
+  if (!ep_ || !result.has_channels() ||
+      trust_.meets(std::ranges::min(context_.options.false_alarm), prior, result)) {
+    return nullptr;
   }
   if (budget.late()) {
     result.outcome.status = Status::time_limit;
-    return;
+    return nullptr;
   }
   ep_->run({.slot = slot,
             .prior = prior,
@@ -197,10 +196,11 @@ void Selector::calibrate(const Slot& slot, const Prior& prior, const Budget& bud
             .start = &result,
             .plausibility = &everyone_},
            *spare_);
-  if (!spare_->has_channels()) return;
+  if (!spare_->has_channels()) return nullptr;
   result.tested_llr = spare_->llr.head(prior.devices());
   result.snr.swap(spare_->snr);
   if (spare_->outcome.status == Status::time_limit) result.outcome.status = Status::time_limit;
+  return spare_.get();
 }
 
 void Selector::nominate(Task& task, Effort& effort) {

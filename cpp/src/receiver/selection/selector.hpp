@@ -44,8 +44,10 @@ class Selector {
   /// Covariance ML does, as it fits the noise as well as the devices.
   bool misjudges_levels() const;
   /// Writes the result's tested ratios. Only those of EP, or of AMP when all devices see much the
-  /// same noise, follow their law under silence, so EP may have to go on from the result.
-  void calibrate(const Slot& slot, const Prior& prior, const Budget& budget, Posterior& result);
+  /// same noise, follow their law under silence, so EP may have to go on from the result. Returns
+  /// what it then found, or else null.
+  Posterior* calibrate(const Slot& slot, const Prior& prior, const Budget& budget,
+                       Posterior& result);
 
   /// Null unless the pilots are Fourier pilots.
   Search* search() const { return search_.get(); }

@@ -55,7 +55,8 @@ void Shortlist::solve(Effort& effort) {
 }
 
 void Shortlist::write(const Budget& budget, Posterior& whole) {
-  Review(context, prior, layers, selector_.plan()).apply(slot, prior, budget, posterior);
+  Review(context, prior, layers, selector_.plan())
+      .apply(slot, prior, budget, context.options.algorithm == Algorithm::automatic, posterior);
   const bool tested = whole.tested_llr.size() > 0;
   if (tested) selector_.calibrate(slot, prior, budget, posterior);
   for (Id i = 0; const Id n : devices) {
