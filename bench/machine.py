@@ -1,5 +1,6 @@
 """Import this before NumPy: it gives the baselines one thread and OpenBLAS's best kernels."""
 
+import argparse
 import os
 import platform
 import time
@@ -21,6 +22,18 @@ def describe():
         f"{platform.machine()}, {os.cpu_count()} cores; grantfree {gf.__version__} with "
         f"{gf.instruction_set()} kernels; NumPy {np.__version__} with {', '.join(map(str, blas))}"
     )
+
+
+def run_task(description, *tasks):
+    """Calls the task that the command line names, with its further words and `--slots`."""
+    by_name = {task.__name__: task for task in tasks}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("task", choices=by_name)
+    parser.add_argument("names", nargs="*")
+    parser.add_argument("--slots", type=int)
+    arguments = parser.parse_args()
+    print(describe())
+    by_name[arguments.task](arguments.names, arguments.slots)
 
 
 def times(function, budget):

@@ -3,7 +3,6 @@
 python bench/networks.py {compare,published,scale,threads,priors} [NAME ...] [--slots COUNT]
 """
 
-import argparse
 import time
 
 import machine
@@ -180,16 +179,5 @@ def priors(names, slots):
             print(f"  a new activity per device takes {1e3 * np.median(seconds):.3f} ms")
 
 
-def main():
-    tasks = {task.__name__: task for task in (compare, published, scale, threads, priors)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("task", choices=tasks)
-    parser.add_argument("names", nargs="*")
-    parser.add_argument("--slots", type=int)
-    arguments = parser.parse_args()
-    print(machine.describe())
-    tasks[arguments.task](arguments.names, arguments.slots)
-
-
 if __name__ == "__main__":
-    main()
+    machine.run_task(__doc__, compare, published, scale, threads, priors)

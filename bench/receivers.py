@@ -15,6 +15,8 @@ import baselines
 import grantfree as gf
 import workloads
 
+TURNS = 4
+
 
 def ours(problem, **options):
     receiver = gf.Receiver(problem.model(), problem.pilots, **options)
@@ -27,29 +29,55 @@ def ours(problem, **options):
 
 
 def compare(title, receivers, slots):
-    """Prints each receiver's errors, its median time, and its speed relative to the first."""
+    """Prints each receiver's errors, its median time, and its speed relative to the first.
+
+    They take turns, so that a slow spell of the machine falls on all. Returns the median times.
+    """
     print(title)
-    first = None
-    for label, receive in receivers.items():
+    rows = {label: [] for label in receivers}
+    for receive in receivers.values():
         receive(slots[0][0])
-        scores, errors, seconds = [], [], []
-        for received, _, signal in slots:
-            start = time.perf_counter()
-            score, estimate, _ = receive(received)
-            seconds.append(time.perf_counter() - start)
-            scores.append(score)
-            errors.append(np.linalg.norm(estimate - signal) ** 2 / np.linalg.norm(signal) ** 2)
+    for turn in np.array_split(range(len(slots)), TURNS):
+        for label, receive in receivers.items():
+            for received, _, signal in (slots[i] for i in turn):
+                start = time.perf_counter()
+                score, estimate, _ = receive(received)
+                seconds = time.perf_counter() - start
+                error = np.linalg.norm(estimate - signal) ** 2 / np.linalg.norm(signal) ** 2
+                rows[label].append((score, error, seconds))
+    medians = []
+    for label, row in rows.items():
+        scores, errors, seconds = zip(*row, strict=True)
         rate = workloads.equal_error_rate(
             np.concatenate(scores), np.concatenate([s[1] for s in slots])
         )
-        median = np.median(seconds)
-        first = first or median
+        medians.append(np.median(seconds))
         print(
             f"  {label:24} EER {rate:.5f}  NMSE {10 * np.log10(np.mean(errors)):6.2f} dB"
-            f" (worst {10 * np.log10(max(errors)):6.2f})  {1e3 * median:9.3f} ms"
-            f" (mean {1e3 * np.mean(seconds):9.3f})  {first / median:5.1f}x",
+            f" (worst {10 * np.log10(max(errors)):6.2f})  {1e3 * medians[-1]:9.3f} ms"
+            f" (mean {1e3 * np.mean(seconds):9.3f})  {medians[0] / medians[-1]:5.1f}x",
             flush=True,
         )
+    return medians
+
+
+def floor(problem, slots):
+    """Prints the time of one complex64 matched filter in NumPy, and ours for a slot of a batch."""
+    adjoint = np.ascontiguousarray(problem.pilots.conj().T, np.complex64)
+    blocks = np.array([slot[0] for slot in slots], np.complex64)
+    receiver = gf.Receiver(problem.model(), problem.pilots)
+    filtering, singly, batch = (
+        1e3 * min(machine.times(function, 1))
+        for function in (
+            lambda: adjoint @ blocks[0],
+            lambda: [receiver(block) for block in blocks],
+            lambda: receiver(blocks),
+        )
+    )
+    print(
+        f"  one matched filter {filtering:.3f} ms; the mean slot {singly / len(slots):.3f} ms"
+        f" singly and {batch / len(slots):.3f} ms in a batch"
+    )
 
 
 def speed(problem):
@@ -122,10 +150,16 @@ def main():
     if arguments.kind == "huge":
         return huge()
     table, receivers = tables[arguments.kind]
+    leads = []
     for name in arguments.names or table:
         problem = workloads.make(*table[name])
         slots = problem.slots(arguments.slots or (12 if problem.pilots.size > 1e7 else 60))
-        compare(name, receivers(problem), slots)
+        first, *_, last = compare(name, receivers(problem), slots)
+        leads.append(first / last)
+        if receivers is speed:
+            floor(problem, slots)
+    if receivers is speed:
+        print(f"the geometric mean of the lead of auto is {np.exp(np.log(leads).mean()):.1f}x")
     return None
 
 

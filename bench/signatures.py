@@ -6,7 +6,6 @@ The noise variance is 1. The NMSE is that of the devices' parts of the block, si
 columns that are alike cannot be told apart, and the true offsets are on no column.
 """
 
-import argparse
 from dataclasses import dataclass
 
 import machine
@@ -203,16 +202,5 @@ def published(_, slots):
         )
 
 
-def main():
-    tasks = {task.__name__: task for task in (compare, random, published)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("task", choices=tasks)
-    parser.add_argument("names", nargs="*")
-    parser.add_argument("--slots", type=int)
-    arguments = parser.parse_args()
-    print(machine.describe())
-    tasks[arguments.task](arguments.names, arguments.slots)
-
-
 if __name__ == "__main__":
-    main()
+    machine.run_task(__doc__, compare, random, published)
