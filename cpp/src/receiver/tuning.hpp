@@ -312,7 +312,7 @@ inline constexpr Index few_senders = 16;
 inline constexpr double little_work = 1e7;
 /// A slower AMP is not worth waiting for if EP can take over.
 inline constexpr int brief_iterations = 60;
-/// But it is for as long as so many sweeps of EP would take, which is half of what a rescue needs.
+/// It does get the time of so many sweeps of EP, which is half of what a rescue needs.
 inline constexpr double waiting_sweeps = 6;
 /// With pilots this short, AMP often ends on a device's rival without any sign of doubt.
 inline constexpr Index cramped_pilots = 20;

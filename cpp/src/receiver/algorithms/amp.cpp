@@ -345,8 +345,9 @@ class Amp final : public Inference {
     const auto rows =
         grid_ ? worker.grid->columns.pick(kept.places(), t * tile_size) : tile.rows.top(kept.count);
     PerTile<Real> weights;
-    for (Index k = 0; k < kept.count; ++k)
+    for (Index k = 0; k < kept.count; ++k) {
       weights[k] = kept.weights[k] * tile.scale[kept.places()[k]];
+    }
     algebra_.mix({.a = tile.z.pick(kept.places()).left(rank),
                   .a_weight = weights.data(),
                   .out = rows.left(rank)});

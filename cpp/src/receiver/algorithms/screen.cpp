@@ -24,8 +24,9 @@ void Screen::add_group(DeviceSpan devices, Index rank) {
 void Screen::reset(const Prior& prior, double most_power) {
   prior.mean_power(power_);
   risk_ = power_.cast<float>();
-  if (const double total = power_.sum(); enabled_ && total > most_power)
+  if (const double total = power_.sum(); enabled_ && total > most_power) {
     power_ *= most_power / total;
+  }
   due_.setZero();
   run_ = {};
 }
