@@ -120,6 +120,24 @@ def test_the_dimension_command_gives_a_key_of_the_scenario(scenario, capsys):
     assert "longer pilot" in capsys.readouterr().out
 
 
+def test_the_dimension_command_allows_for_a_target_snr(tmp_path, capsys):
+    path = tmp_path / "controlled.toml"
+    path.write_text(
+        "antennas = 8\npilot_length = 30\n[link]\nsymbol_power_dbm = 23\ntarget_snr_db = -12\n"
+        "[[groups]]\ndevices = 200\nactivity = 0.05\ndistance_km = 0.3\n"
+    )
+    command = ["dimension", str(path), "--channel-error", "0.1", "--large-system", "--json"]
+    answers = [("power", "gain_offset_db", 0.01), ("pilot_length", "pilot_length", 1)]
+    for parameter, key, step in answers:
+        assert main([*command, parameter]) == 0
+        least = json.loads(capsys.readouterr().out)["amp"][key]
+        models = (gf.scenarios.read(path).replace({key: x}).model for x in (least, least - step))
+        enough, short = (gf.predict(m, large_system=True).groups[0].channel_nmse for m in models)
+        assert enough <= 0.1 < short
+    assert main([*command, "pilot_length", "--set", "power_dbm=40"]) == 1
+    assert "give the limit as symbol_power_dbm" in capsys.readouterr().err
+
+
 def test_the_dimension_command_grows_a_linear_array(tmp_path, capsys):
     path = tmp_path / "ring.toml"
     path.write_text(

@@ -83,6 +83,13 @@ def _predict(arguments: argparse.Namespace) -> None:
 def _dimension(arguments: argparse.Namespace) -> int:
     """Exits with 1 if no estimator meets the targets."""
     scenario = shared.scenario(arguments)
+    link = scenario.link
+    symbol_power = link is not None and link.symbol_power_dbm is not None
+    if arguments.parameter == "pilot_length" and _has_target_snr(scenario) and not symbol_power:
+        raise ValueError(
+            "target_snr_db fixes the power of a symbol and power_dbm the energy of a pilot, so the "
+            "gains follow neither as pilot_length changes; give the limit as symbol_power_dbm"
+        )
     results: dict[str, Dimensioning] = _solve(
         arguments,
         _dimension_growing,
@@ -92,7 +99,7 @@ def _dimension(arguments: argparse.Namespace) -> int:
         false_alarm=arguments.false_alarm,
         channel_error=arguments.channel_error,
         wrong_choice=arguments.wrong_choice,
-        symbol_power=scenario.link is not None and scenario.link.symbol_power_dbm is not None,
+        symbol_power=symbol_power,
     )
     document, parts = {}, []
     for estimator, result in results.items():
@@ -156,10 +163,15 @@ def _in_scenario_units(scenario: Scenario, result: Dimensioning) -> tuple[str, f
         return result.parameter, result.value
     key, level = "gain_offset_db", scenario.document.get("gain_offset_db", 0)
     for name in ("power_dbm", "symbol_power_dbm"):
-        if getattr(scenario.link, name, None) is not None:
+        if getattr(scenario.link, name, None) is not None and not _has_target_snr(scenario):
             key, level = name, getattr(scenario.link, name)
     # Rounding up keeps it feasible.
     return key, math.ceil(1000 * (level + decibels(result.value))) / 1000
+
+
+def _has_target_snr(scenario: Scenario) -> bool:
+    """If so, the link's power is only a limit, and the gains do not grow with it."""
+    return scenario.link is not None and scenario.link.target_snr_db is not None
 
 
 def _title(estimator: str, prediction: Prediction) -> str:
