@@ -166,6 +166,14 @@ def test_format_1_keeps_its_meaning():
     assert_allclose([far.nmse.value, far.false_alarm.predicted], [1.0269111, 0.00424454], rtol=1e-6)
 
 
+def test_a_large_seed_is_exported_exactly(tmp_path):
+    seeds = [2**60, 2**60 + 1]
+    gf.sweep(MODEL, seed=seeds, trials=1, workers=1).save(tmp_path / "a.mat")
+    columns = loadmat(tmp_path / "a.mat")
+    assert columns["seed"][::3, 0].tolist() == seeds
+    assert columns["slots"].dtype == float
+
+
 def test_exports_agree(tmp_path):
     results = run(trials=50, false_alarm=[0.01, 0.1])
     results.save(tmp_path / "a.csv")

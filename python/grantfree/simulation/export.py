@@ -5,8 +5,6 @@ import re
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from .. import files
 
 Rows = list[dict[str, Any]]
@@ -39,10 +37,8 @@ def _mat(path: files.File, rows: Rows) -> None:
     """A column vector per field, so that `struct2table(load(path))` is the table."""
     columns = {}
     for name in rows[0]:
-        column = np.array([row[name] for row in rows])
         variable = re.sub(r"\W", "_", name, flags=re.ASCII).lstrip("_")
-        # MATLAB's integers round every result that they take part in.
-        columns[variable] = column.astype(float) if column.dtype.kind == "i" else column
+        columns[variable] = [row[name] for row in rows]
     files.write(path, columns)
 
 
