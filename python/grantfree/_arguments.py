@@ -98,6 +98,21 @@ def choice(name: str, value: Any, known: Iterable[str]) -> str:
     raise ValueError(f"unknown {name} {value!r}; {hint} one of {', '.join(known)}")
 
 
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, int | np.bool_):
+        raise ValueError(f"{name} is {value!r}; expected True or False")
+    return bool(value)
+
+
+def flags(name: str, value: Any) -> NDArray[np.bool_]:
+    """Booleans, or numbers that are all 0 or 1, as booleans."""
+    array = numeric(name, value)
+    chosen = array.astype(bool)
+    if not np.array_equal(array, chosen):
+        raise ValueError(f"{name} holds other values than 0 and 1; expected a flag for each device")
+    return chosen
+
+
 def finite(name: str, value: Any) -> NDArray[Any]:
     """As `numeric`, without NaN or infinity."""
     array = numeric(name, value)

@@ -93,9 +93,7 @@ class Detection:
     @cached_property
     def posterior_mean(self) -> Channels:
         """(N, M): E[s | Y]."""
-        rows = self.reported_channels
-        weights = self.probability.take(self._places).astype(rows.real.dtype)
-        return self._dense(self._places, (rows.T * weights).T)
+        return self._dense(self._places, self._reported_means())
 
     def arrays(self, omit: Container[str] = ()) -> dict[str, NDArray[Any]]:
         """Every field but those in `omit`, by name. The choices are there if the model has any."""
@@ -105,6 +103,12 @@ class Detection:
     @property
     def _detected(self) -> NDArray[np.bool_]:
         return self.active.take(self._places)
+
+    def _reported_means(self) -> Channels:
+        """E[s | Y] of the reported devices, as a new array."""
+        rows = self.reported_channels
+        weights = self.probability.take(self._places).astype(rows.real.dtype)
+        return np.asarray(rows * weights.reshape(-1, *[1] * (rows.ndim - 1)))
 
     def _dense(self, places: NDArray[np.intp], rows: Channels) -> Channels:
         dense = np.zeros((self.active.size, *rows.shape[1:]), rows.dtype)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _arguments
 from ._random import Seed, complex_normal, generator
-from .model import Model
+from .model import Model, checked_model
 from .pilots import Fourier, Pilots, PilotsLike
 from .signatures import Sent
 
@@ -71,6 +71,7 @@ def draw(
     `channels`, (N, M) or (snapshots, N, M) and with their gains, replace the Gaussian ones; each
     slot takes one snapshot at random.
     """
+    checked_model(model)
     count = 1 if slots is None else _arguments.count("slots", slots)
     _arguments.check_elements("received", count, model.pilot_length, model.antennas)
     _arguments.check_elements("active", count, model.devices)
@@ -96,15 +97,6 @@ def is_mask(model: Model, active: ArrayLike | None) -> bool:
     given = _arguments.numeric("active", active)
     counts = given.size in (1, len(model.groups))
     return given.dtype == bool or (not counts and model.devices in given.shape)
-
-
-def flags(name: str, value: ArrayLike) -> NDArray[np.bool_]:
-    """Booleans, or numbers that are all 0 or 1, as booleans."""
-    array = _arguments.numeric(name, value)
-    chosen = array.astype(bool)
-    if not np.array_equal(array, chosen):
-        raise ValueError(f"{name} holds other values than 0 and 1; expected a flag for each device")
-    return chosen
 
 
 class Traffic:
@@ -187,7 +179,7 @@ class Traffic:
         return np.asarray(complex_normal(rng, shape) * np.sqrt(model.noise_variance)[self._point])
 
     def _checked_mask(self, active: Any, slots: int) -> NDArray[np.bool_]:
-        mask, devices = flags("active", active), self.model.devices
+        mask, devices = _arguments.flags("active", active), self.model.devices
         if mask.size == devices == max(mask.shape, default=1):
             return mask.reshape(devices)
         if mask.shape != (slots, devices):

@@ -234,7 +234,7 @@ class Model(_Value):
             access_points=len(counts) if min(counts) == max(counts) else tuple(counts),
             choices=_arguments.count("choices", choices, _core.MAX_COLUMNS),
             paths=tuple(np.ravel(_scalar_or_vector("paths", paths, "paths")).tolist()),
-            grid=bool(grid),
+            grid=_arguments.flag("grid", grid),
             signature=signature,
         )
         shapes = tuple(g._shape_hash for g in groups if g.covariance is not None)
@@ -274,7 +274,7 @@ class Model(_Value):
             basis=basis, choices=basis.choices, paths=basis.paths, grid=basis.cells > 1
         )
 
-    def with_columns_of(self, other: "Model") -> Self:
+    def _with_columns_of(self, other: "Model") -> Self:
         """A copy that keeps the paths and the grid which the same signature has in `other`.
 
         They otherwise follow the gains, but those of a receiver are fixed when it is set up.
@@ -408,7 +408,7 @@ class Model(_Value):
         sizes = {"antennas": native.antennas, "pilot_length": native.pilot_length}
         points = self.point_antennas * native.antennas // self.antennas
         changes = {"groups": groups, "access_points": points} | sizes
-        return self._derived(native, changes).with_columns_of(self)
+        return self._derived(native, changes)._with_columns_of(self)
 
     def __repr__(self) -> str:
         return self._table().text()
@@ -451,6 +451,12 @@ class Model(_Value):
         with np.errstate(divide="ignore"):
             snr_db = _span(10 * np.log10(self._snr(index)), "z.1f")
         return [str(group.devices), _span(group.activity, "g"), snr_db, shape]
+
+
+def checked_model(model: Model) -> Model:
+    if not isinstance(model, Model):
+        raise ValueError(f"model is a {type(model).__name__}; expected a Model")
+    return model
 
 
 def _span(values: ArrayLike, style: str, between: str = " to ") -> str:

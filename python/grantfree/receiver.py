@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _arguments
 from ._core import receiver as core
 from .detection import Detection
-from .model import Model
+from .model import Model, checked_model
 from .pilots import Fourier, Pilots, PilotsLike
 
 _LEARNABLE = ("activity", "noise_variance", "gain", "covariance")
@@ -68,21 +68,21 @@ class Receiver:
             "precision": _arguments.choice("precision", precision, core.Precision.__members__),
             "threshold": _per_group("threshold", threshold),
             "false_alarm": _per_group("false_alarm", false_alarm),
-            "per_group": _flag("per_group", per_group),
+            "per_group": _arguments.flag("per_group", per_group),
             "learn": _learnt(learn),
-            "known_gains": _flag("known_gains", known_gains),
+            "known_gains": _arguments.flag("known_gains", known_gains),
             "max_iterations": _optional(_arguments.count, "max_iterations", max_iterations),
             "time_limit": _optional(_arguments.real, "time_limit", time_limit),
             "tolerance": _optional(_arguments.real, "tolerance", tolerance),
             "damping": _optional(_arguments.real, "damping", damping),
-            "screening": _flag("screening", screening),
+            "screening": _arguments.flag("screening", screening),
         }
         converted: dict[str, Any] = {
             "algorithm": core.Algorithm.__members__[self._options["algorithm"]],
             "precision": core.Precision.__members__[precision],
             "learn": core.Learning(**dict.fromkeys(self._options["learn"], True)),
         }
-        self._model = _checked(model)
+        self._model = checked_model(model)
         columns, options = model.pilot_columns(pilots), core.Options(**self._options | converted)
         self._given: Pilots | None = None  # Kept if the core cannot give them back.
         if isinstance(columns, Fourier):
@@ -138,7 +138,7 @@ class Receiver:
         """
         if model is None and activity is None:
             raise ValueError("neither model nor activity is given; expected at least one")
-        model = self.model if model is None else _checked(model).with_columns_of(self._model)
+        model = self.model if model is None else checked_model(model)._with_columns_of(self._model)
         if activity is not None:
             model = model.with_activity(activity)
         self._native.update(model._native)
@@ -193,12 +193,6 @@ def algorithm_named(name: Any) -> str:
     return _arguments.choice("algorithm", spelt, core.Algorithm.__members__)
 
 
-def _checked(model: Model) -> Model:
-    if not isinstance(model, Model):
-        raise ValueError(f"model is a {type(model).__name__}; expected a Model")
-    return model
-
-
 def _complex(name: str, value: ArrayLike, shape: str, columns: int, most_axes: int) -> NDArray[Any]:
     """An array that the core can read in place. One column may come as a vector."""
     array = _arguments.numeric(name, value)
@@ -220,20 +214,9 @@ def _optional(convert: Any, name: str, value: Any) -> Any:
     return None if value is None else convert(name, value)
 
 
-def _flag(name: str, value: Any) -> bool:
-    if not isinstance(value, int | np.bool_):
-        raise ValueError(f"{name} is {value!r}; expected True or False")
-    return bool(value)
-
-
 def _learnt(learn: Any) -> tuple[str, ...]:
     if learn is True:
         return _LEARNABLE[:2]
-    names = (
-        learn
-        if isinstance(learn, Iterable) and not isinstance(learn, str)
-        else [learn]
-        if learn
-        else []
-    )
-    return tuple(_arguments.choice("name in learn", name, _LEARNABLE) for name in names)
+    if isinstance(learn, str) or not isinstance(learn, Iterable):
+        learn = [learn] if learn else []
+    return tuple(_arguments.choice("name in learn", name, _LEARNABLE) for name in learn)

@@ -140,3 +140,10 @@ def test_the_conventions_of_other_code():
     assert_allclose(gf.covariance.gaussian(8, 30, 2), small_angle, atol=0.01)
     by_first_row = linalg.toeplitz(column.conj(), column)
     assert_allclose(gf.covariance.gaussian(8, -30, 2), by_first_row, atol=0.01)
+
+
+def test_a_text_is_not_taken_for_a_switch_or_a_model():
+    with pytest.raises(ValueError, match="grid is 'no'; expected True or False"):
+        gf.Model(gf.Group(4, 0.1), 2, 3, choices=2, grid="no")
+    with pytest.raises(ValueError, match="model is a str; expected a Model"):
+        gf.draw("cell.toml", gf.pilots.qpsk(3, 4))

@@ -1,5 +1,7 @@
 """Plots show the numbers that they are given, and the figures show the paper's findings."""
 
+import re
+
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
@@ -106,6 +108,14 @@ def test_a_spectrum_peaks_at_the_groups_azimuth(ax):
     assert sine[snr_db.argmax()] == 0.5
 
 
+def test_plots_refuse_what_they_would_misread(comparison):
+    found = gf.Receiver(MODEL, gf.pilots.for_model(MODEL))(np.zeros((30, 2)))
+    with pytest.raises(ValueError, match="expected a flag for each device"):
+        gf.plot.llr(found, np.full(MODEL.devices, 0.1))
+    with pytest.raises(ValueError, match="source is a list"):
+        gf.plot.roc(comparison[:2])
+
+
 def test_the_papers_cell_has_its_transition():
     [jump] = gf.transitions(gf.scenarios.isotropic_cell(power_dbm=43))
     assert (round(jump.appears), round(jump.amp)) == (1102, 1140)
@@ -120,6 +130,12 @@ def test_every_panel_of_a_figure_has_labels_and_data(name):
         assert ax.get_xlabel()
         assert ax.get_ylabel()
         assert np.all(np.isfinite(ax.dataLim.size) & (ax.dataLim.size > 0))
+
+
+def test_the_help_names_every_figure(capsys):
+    with pytest.raises(SystemExit):
+        main(["figures", "--help"])
+    assert set(figures.FIGURES) <= set(re.findall(r"\w+", capsys.readouterr().out))
 
 
 def test_the_command_writes_a_picture(tmp_path, capsys):

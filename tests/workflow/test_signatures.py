@@ -153,7 +153,7 @@ def test_paths_and_grid_follow_the_snr_and_not_the_units():
     )
     assert cell(EVERYTHING, 3e-10, noise=1e-13).paths == strong.paths
     assert faint.replace(groups=strong.groups) == strong
-    assert strong.with_columns_of(faint).paths == faint.paths
+    assert strong._with_columns_of(faint).paths == faint.paths
     assert cell(EVERYTHING.replace(snr_db=5), 3e3).paths == faint.paths
     assert not cell(Bits(2)).grid
     assert not cell(Ofdm(profile="TDLB100")).grid

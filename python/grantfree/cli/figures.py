@@ -13,8 +13,8 @@ def add_parsers(subparsers: Any) -> None:
         "names",
         nargs="*",
         metavar="NAME",
-        help="among free_entropy, phase_diagram, mse, gap, detection, per_group and receiver; "
-        "by default all",
+        help="among free_entropy, phase_diagram, mse, channel_error, gap, many_antennas, "
+        "detection, per_group and receiver; by default all",
     )
     parser.add_argument("-o", "--output", default="figures", type=Path, metavar="FOLDER")
     parser.add_argument("--format", default="png", choices=["png", "pdf", "svg"])

@@ -51,7 +51,7 @@ def outcomes(found: Detection, active: ArrayLike | None) -> list[tuple[Any, dict
     decided = found.active
     kinds = {"declared silent": ~decided, "declared active": decided}
     if active is not None:
-        truth = np.asarray(active, bool)
+        truth = _arguments.flags("active", active)
         _arguments.check_shape("active", (truth.size,), devices=len(decided))
         truth = truth.ravel()
         kinds = {"silent": ~decided & ~truth, "detected": decided & truth}

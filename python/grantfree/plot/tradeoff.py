@@ -27,6 +27,8 @@ def roc(
 
     A sweep over `threshold` or `false_alarm` gives the groups' curves, with one receiver's points.
     """
+    if not isinstance(source, Model | Result | Sweep):
+        raise ValueError(f"source is a {type(source).__name__}; expected a Model, Result or Sweep")
     ax = style.column(ax, "False-alarm probability", "Missed-detection probability")
     ax.set(xscale="log", yscale="log")
     if isinstance(source, Model):

@@ -85,7 +85,7 @@ def set_up(contender: Contender, true_model: Model, pilots: Pilots) -> Callable[
         return Answer(
             found.active,
             found.reported,
-            user_receiver.posterior_rows(found),
+            found._reported_means(),
             found.llr,
             found.probability,
             found.choice if model.choices > 1 else None,

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from .. import _arguments
 from .._random import generator
-from ..draws import Slot, Traffic, flags
+from ..draws import Slot, Traffic
 from ..model import Model
 from ..pilots import Pilots
 from .schedule import Schedule
@@ -90,14 +90,13 @@ class UserSource:
         model, parts, choice = self._model, None, None
         block = {"pilot_length": model.pilot_length, "antennas": model.antennas}
         received = shaped("received", _arguments.finite("received", received), **block)
-        active = flags("active", shaped("active", active, devices=model.devices))
+        active = _arguments.flags("active", shaped("active", active, devices=model.devices))
         if is_slot and drawn.sent is not None:  # Its columns may be others, but not its parts.
             parts = drawn.sent.parts
             if model.basis and model.basis.same_choices(drawn.sent.basis):
                 choice = drawn.sent.choice
-        elif is_slot and "signal" in vars(
-            drawn
-        ):  # The function has read it, and may have changed it.
+        elif is_slot and "signal" in vars(drawn):
+            # The function has read that cached array, and may have changed it.
             return self._checked((received, active, drawn.signal))
         elif is_slot:
             rows = {"active": int(np.count_nonzero(active)), **model.channel_axes}

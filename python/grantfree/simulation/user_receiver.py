@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from .. import _arguments
 from ..detection import Detection
-from ..draws import flags
 from ..model import Model
 from ..pilots import Pilots
 from .scoring import Answer
@@ -76,7 +75,7 @@ def _read(returned: Any, model: Model) -> _Found:
     """Copies, since the function may use its arrays again."""
     active, estimate, scores, probability, converged, reported, choice = _parts(returned)
     if active is not None:
-        active = flags("active", shaped("active", active, devices=model.devices))
+        active = _arguments.flags("active", shaped("active", active, devices=model.devices))
     if probability is not None:
         probability = np.array(shaped("probability", probability, devices=model.devices), float)
     # What diverged, perhaps to NaN, is scored as if the function had found nothing.
@@ -113,16 +112,9 @@ def _choice(stated: Any, estimate: Any, model: Model) -> Any:
     return choice.astype(np.int64)
 
 
-def posterior_rows(found: Detection) -> NDArray[Any]:
-    """E[s | Y] of the reported devices, as a new array."""
-    channels = found.reported_channels
-    weights = found.probability[found.reported].astype(channels.real.dtype)
-    return np.asarray(channels * weights.reshape(-1, *[1] * (channels.ndim - 1)))
-
-
 def _parts(returned: Any) -> _Found:
     if isinstance(returned, Detection):
-        rows, own = posterior_rows(returned), (returned.reported, returned.choice)
+        rows, own = returned._reported_means(), (returned.reported, returned.choice)
         return _Found(
             returned.active, rows, returned.llr, returned.probability, returned.converged, *own
         )

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _arguments, _core
 from .._core import theory
-from ..model import Model
+from ..model import Model, checked_model
 
 Reals: TypeAlias = NDArray[np.float64]
 
@@ -19,9 +19,7 @@ PARAMETERS = theory.Parameter.__members__
 
 
 def native(model: Model) -> _core.Model:
-    if not isinstance(model, Model):
-        raise ValueError(f"model is a {type(model).__name__}; expected a Model")
-    return model._native
+    return checked_model(model)._native
 
 
 def options(

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from .. import _arguments
 from .._core import theory
-from ..model import Model
+from ..model import Model, checked_model
 from ..signatures import Bits, Signature
 from ._native import PARAMETERS, Reals, native, options, progress, warn_unless
 from .evolution import covers
@@ -89,7 +89,7 @@ def dimension(
     A signature has the paths of the answer, which is a length that it allows, up to 4096.
     Parameters mean what they do in `phase_diagram`, and the other options are those of `predict`.
     """
-    native(model)  # Refuses what is not a model.
+    checked_model(model)
     targets = _Targets(
         _target("missed_detection", missed_detection),
         _target("false_alarm", false_alarm),

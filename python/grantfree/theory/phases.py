@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _arguments
 from .._core import theory
-from ..model import Model
+from ..model import Model, checked_model
 from ._native import PARAMETERS, Reals, decibels, native, progress, vector, warn_unless
 
 
@@ -68,7 +68,7 @@ def phase_diagram(model: Model, *, threads: int | None = None, **axes: ArrayLike
     grids = {name: vector(name, values) for name, values in axes.items()}
     rows, columns = (_axis(name, values) for name, values in grids.items())
     threads = _arguments.count("threads", (os.cpu_count() or 1) if threads is None else threads)
-    native(model)  # Refuses what is not a model.
+    checked_model(model)
     if "pilot_length" in grids:
         _require_same_paths_at_any_length(model, "axis of pilot_length")
     for parameter, values in (rows, columns):
