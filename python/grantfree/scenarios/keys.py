@@ -132,7 +132,7 @@ def path_of(name: str, document: Mapping[str, Any]) -> list[str]:
         return name.split(".")
     if name in (own := of_signature(document)):
         return ["signature", name]
-    _arguments.choice("parameter", name, dict.fromkeys([*_every_key(), *own]))
+    _arguments.choice("parameter", name, dict.fromkeys([*every_key(), *own]))
     return [home, name] if (home := _home(name)) else [name]
 
 
@@ -181,5 +181,5 @@ def _home(key: str) -> str | None:
     return next((table for table in ("", *_TABLES) if key in known(table)), None)
 
 
-def _every_key() -> Iterable[str]:
+def every_key() -> Iterable[str]:
     return (key for table in ("", *_TABLES) for key in known(table))

@@ -37,6 +37,7 @@ def locked(path: files.File | None) -> Iterator[None]:
     try:
         yield
     finally:
+        # The file goes while it is still locked, and filelock refuses a lock on a removed file.
         with suppress(OSError):  # On Windows, releasing the lock removes the file.
             marker.unlink()
         lock.release()

@@ -60,12 +60,11 @@ class Performance(Scores):
 
 
 class Point:
+    """The data of a `Result`, which adds the tables and the exports."""
+
     def __init__(self, parameters: dict[str, Any], model: Model, settings: dict[str, Any]) -> None:
         self.parameters, self.model, self.settings = parameters, model, settings
         self.version = _core.__version__
-        self.clear()
-
-    def clear(self) -> None:
         self.tally = Tally.empty(len(self.receivers), len(self.model.groups))
         self.predicted = np.full(self.tally.moments.shape[:-1], np.nan)
         self.stopped: str | None = None  # By "trials", "errors" or "seconds"; None if unfinished.
@@ -109,7 +108,7 @@ class Point:
             _curve=Curve(self.tally.rankings[index], self.slots),
         )
 
-    def lines(self, groups: bool) -> Iterator[tuple[str, Performance, str, Scores]]:
+    def _lines(self, groups: bool) -> Iterator[tuple[str, Performance, str, Scores]]:
         """Each receiver's name and performance, with the cell's scores and then each group's."""
         for receiver in self.receivers:
             performance = self[receiver]

@@ -27,7 +27,7 @@ _LIMIT_ONLY = "0.1.0"  # The version that had no other theory.
 def one(result: Point) -> Table:
     """A line for each receiver, group and metric that was measured."""
     rows, notes, spotless = [], [], False
-    for receiver, performance, group, scores in result.lines(len(result.model.groups) > 1):
+    for receiver, performance, group, scores in result._lines(len(result.model.groups) > 1):
         labels = [receiver, group]
         for metric in (*METRICS, _EQUAL) if scores is performance else METRICS:
             estimate = getattr(scores, metric)
@@ -60,7 +60,7 @@ def many(results: Sequence[Point]) -> Table:
     for result in results:
         values = map(label, result.parameters.values())
         swept = [f"{value:g}" if isinstance(value, float) else str(value) for value in values]
-        for receiver, performance, *_ in result.lines(groups=False):
+        for receiver, performance, *_ in result._lines(groups=False):
             row = [*swept, receiver, str(result.slots)]
             for metric in METRICS:
                 estimate = getattr(performance, metric)
@@ -133,7 +133,7 @@ def _scope(results: Sequence[Point]) -> list[str]:
 
 def _warnings(results: Sequence[Point]) -> Iterator[str]:
     for result in results:
-        for receiver, performance, *_ in result.lines(groups=False):
+        for receiver, performance, *_ in result._lines(groups=False):
             if performance.mismatched:
                 place = ", ".join(filter(None, [describe(result.parameters), receiver]))
                 yield f"{place}: {performance.mismatched} slots contradict the model"

@@ -70,7 +70,7 @@ class Result(_Tabular, Point):
         return printing.one(self)
 
     def _rows(self) -> Iterator[dict[str, Any]]:
-        for receiver, performance, group, scores in self.lines(len(self.model.groups) > 1):
+        for receiver, performance, group, scores in self._lines(len(self.model.groups) > 1):
             row = {"receiver": receiver, "group": group, "slots": self.slots}
             for metric in METRICS:
                 for part, value in vars(getattr(scores, metric)).items():

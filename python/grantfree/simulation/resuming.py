@@ -12,29 +12,29 @@ from . import contenders, digest, storage
 from .point import versions
 from .printing import describe
 from .results import Result, load_results
-from .scheduler import Point
+from .scheduler import Job
 
 _ADVICE = "choose another output file"
 
 
-def resume(path: files.File, points: list[Point], run: Callable[[list[Point]], None]) -> None:
-    """Copies the stored outcomes into `points`, after replaying their first slots with `run`."""
+def resume(path: files.File, jobs: list[Job], run: Callable[[list[Job]], None]) -> None:
+    """Copies the stored outcomes into `jobs`, after replaying their first slots with `run`."""
     stored = list(load_results(path)) if Path(path).exists() and Path(path).stat().st_size else []
     if not any(old.slots for old in stored):
         return
-    _check_set_up(path, stored, [point.result for point in points])
-    # What a source or receiver remembered was not saved, and format 1 lacks some of the sums.
+    _check_set_up(path, stored, [job.result for job in jobs])
+    # An unfinished point starts over if it has no digest to check, or a memory that was not saved.
     kept = [
-        (old, point)
-        for old, point in zip(stored, points, strict=True)
-        if old.stopped or (old.tally.digest.size and not point.experiment.sequential)
+        (old, job)
+        for old, job in zip(stored, jobs, strict=True)
+        if old.stopped or (old.tally.digest.size and not job.experiment.sequential)
     ]
-    replays = [(old, _replay(old, point)) for old, point in kept if _needs_replay(path, old)]
+    replays = [(old, _replay(old, job)) for old, job in kept if _needs_replay(path, old)]
     run([replay for _, replay in replays])
     for old, replay in replays:
         _check_replay(path, old, replay.result)
-    for old, point in kept:
-        new = point.result
+    for old, job in kept:
+        new = job.result
         new.tally, new.predicted, new.stopped = old.tally, old.predicted, old.stopped
         new.version, new.versions = old.version, old.versions
 
@@ -63,9 +63,9 @@ def _needs_replay(path: files.File, old: Result) -> bool:
     return bool(old.tally.digest.size)
 
 
-def _replay(old: Result, point: Point) -> Point:
-    experiment = point.experiment.replay(old.slots)
-    return Point(experiment, Result(old.parameters, experiment.model, experiment.settings))
+def _replay(old: Result, job: Job) -> Job:
+    experiment = job.experiment.replay(old.slots)
+    return Job(experiment, Result(old.parameters, experiment.model, experiment.settings))
 
 
 def _check_replay(path: files.File, old: Result, replayed: Result) -> None:

@@ -16,7 +16,7 @@ from .experiment import Experiment
 from .grid import dotted, grid
 from .results import Result, Sweep
 from .resuming import resume
-from .scheduler import Point
+from .scheduler import Job
 from .settings import Settings
 from .workers import Lost
 
@@ -114,39 +114,39 @@ def _run(
     executor: Any,
     progress: bool | None,
 ) -> Sweep:
-    points = _points(rows)  # Every point is checked before any runs.
-    results = Sweep([point.result for point in points], base.document if base else None)
+    jobs = _jobs(rows)  # Every point is checked before any runs.
+    results = Sweep([job.result for job in jobs], base.document if base else None)
 
-    def replay(replays: list[Point]) -> None:
+    def replay(replays: list[Job]) -> None:
         # Drawing the model's own slots again is not worth starting workers for.
-        own = any(point.experiment.receivers or point.experiment.source for point in replays)
+        own = any(job.experiment.receivers or job.experiment.source for job in replays)
         scheduler.run(replays, workers if own else 1, executor if own else None, lambda _: None)
 
     with locked(output):
         if output is not None:
             with _keeping(results, output, Lost):
-                resume(output, points, replay)
+                resume(output, jobs, replay)
         checkpoint = Checkpoint(output, results)
-        with _keeping(results, output, OSError), checkpoint, _progress(points, progress) as show:
+        with _keeping(results, output, OSError), checkpoint, _progress(jobs, progress) as show:
 
-            def report(point: Point) -> None:
-                checkpoint.update(point.result)
-                show(point)
+            def report(job: Job) -> None:
+                checkpoint.update(job.result)
+                show(job)
 
-            scheduler.run(points, workers, executor, report)
+            scheduler.run(jobs, workers, executor, report)
     return results
 
 
-def _points(rows: Iterable[tuple[dict[str, Any], Settings]]) -> list[Point]:
-    points: list[Point] = []
+def _jobs(rows: Iterable[tuple[dict[str, Any], Settings]]) -> list[Job]:
+    jobs: list[Job] = []
     for parameters, settings in rows:
         experiment = Experiment(settings)
-        if points and experiment.channels is not None:
-            earlier: Any = points[-1].experiment.channels
+        if jobs and experiment.channels is not None:
+            earlier: Any = jobs[-1].experiment.channels
             if np.array_equal(earlier, experiment.channels):  # A scenario may make a copy for each.
                 experiment.channels = earlier
-        points.append(Point(experiment, Result(parameters, experiment.model, experiment.settings)))
-    return points
+        jobs.append(Job(experiment, Result(parameters, experiment.model, experiment.settings)))
+    return jobs
 
 
 @contextmanager
@@ -163,20 +163,20 @@ def _keeping(results: Sweep, output: files.File | None, failure: type[OSError]) 
 
 
 @contextmanager
-def _progress(points: list[Point], show: bool | None) -> Iterator[scheduler.Report]:
+def _progress(jobs: list[Job], show: bool | None) -> Iterator[scheduler.Report]:
     if show is False:
-        yield lambda point: None
+        yield lambda job: None
         return
     from tqdm import tqdm
 
-    def share(point: Point) -> float:
-        experiment, tally = point.experiment, point.result.tally
+    def share(job: Job) -> float:
+        experiment, tally = job.experiment, job.result.tally
         by_time = tally.seconds / (experiment.seconds or np.inf)
-        return 1.0 if point.result.stopped else max(tally.slots / experiment.trials, by_time)
+        return 1.0 if job.result.stopped else max(tally.slots / experiment.trials, by_time)
 
-    shares = {point: share(point) for point in points}
+    shares = {job: share(job) for job in jobs}
     with tqdm(
-        total=len(points),
+        total=len(jobs),
         initial=sum(shares.values()),
         disable=False if show or "ipykernel" in sys.modules else None,
         leave=False,
@@ -184,8 +184,8 @@ def _progress(points: list[Point], show: bool | None) -> Iterator[scheduler.Repo
         bar_format="{l_bar}{bar}| {n:.1f}/{total} points [{elapsed}<{remaining}]",
     ) as bar:
 
-        def report(point: Point) -> None:
-            before, shares[point] = shares[point], share(point)
-            bar.update(min(shares[point] - before, len(points) - bar.n))
+        def report(job: Job) -> None:
+            before, shares[job] = shares[job], share(job)
+            bar.update(min(shares[job] - before, len(jobs) - bar.n))
 
         yield report

@@ -20,8 +20,8 @@ _REPLACEMENTS = 2  # Of local workers that die. More would only repeat a crash t
 
 
 @dataclass(eq=False)
-class Point:
-    """An experiment and how far it has come."""
+class Job:
+    """The experiment of one point, and how far it has come."""
 
     experiment: Experiment
     result: Result
@@ -42,71 +42,71 @@ class Point:
             self.result.versions = dict(versions())
 
 
-# Called after each piece of work, with the point that it advanced.
-Report = Callable[[Point], None]
+# Called after each piece of work, with the job that it advanced.
+Report = Callable[[Job], None]
 
 
 @one_blas_thread()
-def run(points: list[Point], workers: int | None, executor: Any, report: Report) -> None:
+def run(jobs: list[Job], workers: int | None, executor: Any, report: Report) -> None:
     if workers is not None:
         workers = _arguments.count("workers", workers, MAX_WORKERS)
-    points = [point for point in points if not point.result.stopped]
+    jobs = [job for job in jobs if not job.result.stopped]
     if executor is None:
-        _run_locally(points, workers, report)
+        _run_locally(jobs, workers, report)
     elif hasattr(executor, "get_executor"):  # A Dask client, whose cluster may grow and shrink.
         threads = _every_few_seconds(lambda: workers or max(sum(executor.nthreads().values()), 1))
-        _run_on(executor.get_executor(pure=False), points, threads, report)
+        _run_on(executor.get_executor(pure=False), jobs, threads, report)
     elif hasattr(executor, "submit"):
         size = workers or getattr(executor, "_max_workers", None) or cores()
-        _run_on(executor, points, itertools.repeat(size), report)
+        _run_on(executor, jobs, itertools.repeat(size), report)
     else:
         raise ValueError(f"executor is {executor!r}; expected a Dask client or an Executor")
 
 
-def _run_locally(points: list[Point], workers: int | None, report: Report) -> None:
+def _run_locally(jobs: list[Job], workers: int | None, report: Report) -> None:
     if workers and workers > 64:
         _arguments.count("workers", workers, max(64, 4 * cores()))
-    tasks = sum(1 if p.experiment.sequential else p.experiment.batch_count for p in points)
+    tasks = sum(1 if job.experiment.sequential else job.experiment.batch_count for job in jobs)
     workers = min(workers or cores(), tasks)
     if workers <= 1:
-        for point in points:
-            _run_here(point, report)
+        for job in jobs:
+            _run_here(job, report)
         return
     for replacements in range(_REPLACEMENTS + 1):
         try:
             with local_pool(workers) as pool:
-                _run_on(pool, points, itertools.repeat(workers), report)
+                _run_on(pool, jobs, itertools.repeat(workers), report)
             return
         except Lost:
             if replacements == _REPLACEMENTS:
                 raise
 
 
-def _run_here(point: Point, report: Report) -> None:
-    with _arguments.about(describe(point.result.parameters)):
-        for tally in point.experiment.batches(point.merged):
-            if not point.result.slots:
-                point.result.predicted = point.experiment.predicted()
-            point.merge(tally)
-            report(point)
-            if point.result.stopped:
+def _run_here(job: Job, report: Report) -> None:
+    with _arguments.about(describe(job.result.parameters)):
+        for tally in job.experiment.batches(job.merged):
+            if not job.result.slots:
+                job.result.predicted = job.experiment.predicted()
+            job.merge(tally)
+            report(job)
+            if job.result.stopped:
                 return
 
 
-def _run_on(executor: Any, points: list[Point], workers: Iterator[int], report: Report) -> None:
+def _run_on(executor: Any, jobs: list[Job], workers: Iterator[int], report: Report) -> None:
     from queue import SimpleQueue
 
-    for point in points:
-        point.submitted, point.running, point.arrived = point.merged, 0, {}
-    tasks: dict[Any, tuple[Point, int]] = {}
+    for job in jobs:
+        job.submitted, job.running, job.arrived = job.merged, 0, {}
+    tasks: dict[Any, tuple[Job, int]] = {}
     finished: SimpleQueue[Any] = SimpleQueue()  # Unlike `wait`, this hears of every cancellation.
     try:
-        while points := [point for point in points if not point.result.stopped]:
+        while jobs := [job for job in jobs if not job.result.stopped]:
             with submitting():
                 size = next(workers)
-            while len(tasks) < size + 1 + size // 4 and (waiting := _waiting(points)):
-                # The first point that nobody works on; once there is none, workers share points.
-                chosen = min(waiting, key=lambda point: point.running)
+            while len(tasks) < size + 1 + size // 4 and (waiting := _waiting(jobs)):
+                # The first job that nobody works on; once there is none, workers share jobs.
+                chosen = min(waiting, key=lambda job: job.running)
                 first, count = chosen.submitted, _task_size(chosen, -(-size // len(waiting)))
                 with submitting():
                     future = executor.submit(_task, Parcel(chosen.experiment), first, count)
@@ -115,43 +115,43 @@ def _run_on(executor: Any, points: list[Point], workers: Iterator[int], report: 
                 chosen.submitted += count
                 chosen.running += 1
             future = finished.get()
-            point, first = tasks.pop(future)
-            with _arguments.about(describe(point.result.parameters)):
-                _receive(point, first, *outcome(future))
-            report(point)
+            job, first = tasks.pop(future)
+            with _arguments.about(describe(job.result.parameters)):
+                _receive(job, first, *outcome(future))
+            report(job)
     finally:
         for future in tasks:
             future.cancel()
 
 
-def _waiting(points: list[Point]) -> list[Point]:
-    return [point for point in points if point.submitted < point.experiment.batch_count]
+def _waiting(jobs: list[Job]) -> list[Job]:
+    return [job for job in jobs if job.submitted < job.experiment.batch_count]
 
 
-def _task_size(point: Point, workers: int) -> int:
-    experiment, tally = point.experiment, point.result.tally
-    left = experiment.batch_count - point.submitted
+def _task_size(job: Job, workers: int) -> int:
+    experiment, tally = job.experiment, job.result.tally
+    left = experiment.batch_count - job.submitted
     if experiment.sequential:
         return left
-    fewest, most = point.task_sizes
+    fewest, most = job.task_sizes
     size = min(max(-(-left // workers), fewest), most, left)
     if experiment.seconds:
         slots = int(tally.slots * experiment.seconds / tally.seconds) if tally.seconds else 0
-        size = min(size, (experiment.schedule.batches_for(slots) - point.submitted) // workers)
-    return max(1, min(size, point.submitted) if experiment.errors or experiment.seconds else size)
+        size = min(size, (experiment.schedule.batches_for(slots) - job.submitted) // workers)
+    return max(1, min(size, job.submitted) if experiment.errors or experiment.seconds else size)
 
 
-def _receive(point: Point, first: int, tallies: list[Tally], predicted: Any, set_up: float) -> None:
-    point.running -= 1
+def _receive(job: Job, first: int, tallies: list[Tally], predicted: Any, set_up: float) -> None:
+    job.running -= 1
     if predicted is not None:
-        point.result.predicted = predicted
+        job.result.predicted = predicted
     batch_seconds = sum(tally.seconds for tally in tallies) / len(tallies)
     most = min(max(_TASK_SECONDS, 20 * set_up) / batch_seconds, 10_000)
-    point.task_sizes = int(2 * set_up / batch_seconds), int(most)
-    point.arrived[first] = tallies
-    while point.merged in point.arrived:
-        for tally in point.arrived.pop(point.merged):
-            point.merge(tally)
+    job.task_sizes = int(2 * set_up / batch_seconds), int(most)
+    job.arrived[first] = tallies
+    while job.merged in job.arrived:
+        for tally in job.arrived.pop(job.merged):
+            job.merge(tally)
 
 
 @one_blas_thread()

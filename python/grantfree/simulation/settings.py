@@ -48,8 +48,7 @@ class Settings:
 
     def check_names(self) -> None:
         own = [*self._own_parameters(), *keys.of_signature(self.scenario.document)]
-        tables = ("", "simulation", "link", "area", "groups", "receiver")
-        known = dict.fromkeys([*own, "source", *(key for t in tables for key in keys.known(t))])
+        known = dict.fromkeys([*own, "source", *keys.every_key()])
         for name in self.unplaced:
             _arguments.choice("parameter", name, known)
 
