@@ -144,3 +144,13 @@ def test_bad_draws_and_foreign_results_are_named(format_0):
         prach.draw(2, [1, 2], [0, 1, 2])
     with pytest.raises(ValueError, match=r"found has \(devices, columns\)"):
         Prach(1, 26, snr_db=0).delays_us(receiver(noise(0, 839, 4)))
+
+
+def test_two_faint_preambles_are_not_lost_under_the_prior_of_loud_ones():
+    """EP's first sweep sees the noise that loud preambles would make, and all look silent in it."""
+    prach = Prach(1, 13, snr_db=-14.5, profile="TDLC300", frequency_offset_hz=400, doppler_hz=100)
+    receiver = gf.Receiver(prach.model(2), prach.columns)
+    for seed in range(6):
+        sent = [3 + seed, 40 + 2 * seed]
+        received = Prach(1, 13, snr_db=-12).draw(2, sent, 3.0, seed=seed)
+        assert set(sent) <= set(receiver(received).devices)

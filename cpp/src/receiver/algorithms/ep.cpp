@@ -86,6 +86,7 @@ void Ep<Real>::iterate(const Task& task, bool blurred, Posterior& result) {
   }
   Outcome& outcome = result.outcome = {.algorithm = Algorithm::ep};
 
+  model_.visibility(visibility_);
   std::optional<Status> end;
   for (double size = task.start ? 0 : 1; !end;) {
     select(size, outcome.iterations > 0 && size < tolerance);
@@ -99,7 +100,11 @@ void Ep<Real>::iterate(const Task& task, bool blurred, Posterior& result) {
       break;
     }
     size = *step;
-    if (size < tolerance && screen_.fresh(size, tolerance)) end = Status::converged;
+    // Many sites that each move little can still change the noise much.
+    const double before = visibility_.sum();
+    model_.visibility(visibility_);
+    const bool steady = std::abs(visibility_.sum() - before) <= tolerance * before;
+    if (size < tolerance && steady && screen_.fresh(size, tolerance)) end = Status::converged;
     if (task.watchful && !end && outcome.iterations >= tuning::mismatch::least_iterations) {
       model_.measure(outcome);
       if (shows_more_noise(outcome)) end = Status::inconsistent;
@@ -112,7 +117,6 @@ void Ep<Real>::iterate(const Task& task, bool blurred, Posterior& result) {
 
 template <class Real>
 void Ep<Real>::select(double step, bool settled) {
-  model_.visibility(visibility_);
   screen_.advance(step, visibility_.sum(), settled, patience);
   selected_.clear();
   for (Index g = 0; g < visibility_.size(); ++g) {

@@ -59,7 +59,7 @@ void Screen::advance(double step, double precision, bool settled, int patience) 
   run_.precision = precision;
   run_.age = std::min(run_.age * std::pow(ageing, 1.0 / patience), most_age);
   run_.visited = 0;
-  run_.drift += step;
+  run_.drift += std::max(step, run_.pace);
 }
 
 DeviceList Screen::select(Index g, double visibility) {

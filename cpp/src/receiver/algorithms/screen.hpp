@@ -85,7 +85,7 @@ class Screen {
     Index visited = 0;  ///< In this iteration.
     double pace = 0;    ///< The noise's relative fall in the last iteration.
     double age = 1, precision = 0, best_precision = 0, best_step = 0;
-    /// The sum of the steps since all devices had a visit.
+    /// The sum of the steps, or of the noise's falls, since all devices had a visit.
     double drift = std::numeric_limits<double>::infinity();
   } run_;
 };
