@@ -63,9 +63,9 @@ def measure(model, pilots, seed):
     while errors < ERRORS and time.process_time() < end:
         slot = gf.draw(model, pilots, seed=int(rng.integers(2**62)))
         for receiver in receivers:
-            start = time.perf_counter()
+            start = time.thread_time()
             found = receiver(slot.received)
-            seconds = time.perf_counter() - start
+            seconds = time.thread_time() - start
             wrong = np.sum(found.active != slot.active)
             rows.append((wrong, np.linalg.norm(found.posterior_mean - slot.signal) ** 2, seconds))
             if receiver is receivers[0]:

@@ -107,7 +107,7 @@ class Detection:
     def _reported_means(self) -> Channels:
         """E[s | Y] of the reported devices, as a new array."""
         rows = self.reported_channels
-        weights = self.probability.take(self._places).astype(rows.real.dtype)
+        weights = self.probability.take(self._places).astype(rows.dtype)
         return np.asarray(rows * weights.reshape(-1, *[1] * (rows.ndim - 1)))
 
     def _dense(self, places: NDArray[np.intp], rows: Channels) -> Channels:
