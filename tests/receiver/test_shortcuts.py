@@ -1,4 +1,4 @@
-"""Pilots in 16 bits and compressed blocks save time, and must change no result that matters."""
+"""Rounded pilots and compressed blocks save time, and must change no result that matters."""
 
 import itertools
 
@@ -50,6 +50,23 @@ def test_rounded_pilots_give_the_result_of_double_precision(monkeypatch, kernels
         model = gf.Model(gf.Group(devices, 0.08, 10 ** (snr_db / 10)), antennas, length)
         pilots = pilots_of(kind, length, devices)
         assert_single_is_double(model, pilots, gf.draw(model, pilots, seed, active=5))
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "phases", "signs", "sparse", "peaky"])
+@pytest.mark.parametrize("antennas", [1, 3, 16])
+@pytest.mark.parametrize("impulse", [0, 500])
+def test_a_first_look_keeps_the_ratios(kind, antennas, impulse):
+    """It is in 8 bits, unless a symbol of a pilot or of the block stands out."""
+    model = gf.Model(gf.Group(900, 0.1, 1e3), antennas, 601)
+    pilots = pilots_of(kind, 601, 900)
+    received = gf.draw(model, pilots, 1).received
+    received[7] += impulse
+    single, double = (
+        gf.Receiver(model, pilots, "amp", precision=precision, max_iterations=1)(received).llr
+        for precision in ("single", "double")
+    )
+    assert np.std(single - double) < 0.03 * np.std(double)
+    assert abs(np.mean(single - double)) < 0.01 * np.std(double)
 
 
 @pytest.mark.parametrize("kind", ["gaussian", "signs"])

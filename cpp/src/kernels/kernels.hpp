@@ -135,11 +135,22 @@ struct Rounding {
   Rows<Short> to{};
 };
 
-/// out[i][j] = scales[j] * sum over t of conj(pilots[i][t]) signal j at t. `signals` has a crossed
-/// row for each t if it is taken across, and otherwise a plain and a turned row for each j.
+/// Rounds to 8 bits, so that each entry of `to` holds two symbols, and adds `bias` to each byte.
+/// The symbols of `crossed` rows run down the columns.
+struct Narrowing {
+  Rows<Short> from{};
+  bool crossed = false;
+  int bias = 0;
+  Rows<Short> to{};
+};
+
+/// out[i][j] = scales[j] * sum over t of conj(pilots[i][t]) signal j at t - offsets[j]. `signals`
+/// has a crossed row for each t if it is taken across, and otherwise a plain and a turned row for
+/// each j.
 struct Correlation {
   Rows<Short> pilots{}, signals{};
   const float* scales = nullptr;  ///< A row with each value in both parts.
+  const float* offsets = nullptr;
   Rows<float> out{};
 };
 
@@ -153,11 +164,18 @@ struct Accumulation {
   Rows<float> block{};
 };
 
-struct RoundedTable {
+struct Correlators {
   bool fast;  ///< Whether the processor has an instruction for these products.
+  void (*across)(const Correlation&);
+  void (*along)(const Correlation&);
+};
+
+struct RoundedTable {
   void (*round)(const Rounding&);
-  void (*correlate_across)(const Correlation&);
-  void (*correlate_along)(const Correlation&);
+  /// Returns the step of the bytes, with which the largest part just fits.
+  float (*narrow)(const Narrowing&);
+  /// For 16 bits, and for narrowed operands, of which the pilots are unsigned.
+  Correlators shorts, bytes;
   /// Does nothing, and returns false, if 16 bits are too few for the signals.
   bool (*accumulate)(const Accumulation&);
 };
@@ -169,7 +187,7 @@ struct Variant {
   RoundedTable rounded;
 };
 
-/// The last is avx512 with a faster instruction for rounded products. Its results are the same.
+/// The last is avx512 with faster instructions for rounded products.
 extern const Variant baseline, avx2, avx512, avx512_vnni;
 
 /// The widest variant that the processor runs, or the one that GRANTFREE_ISA names.

@@ -44,6 +44,16 @@ GRANTFREE_INLINE void add_products(Pairs& sum, Pairs a, Pairs b) {
 #endif
 }
 
+/// Adds the four products of the unsigned bytes of a and the signed bytes of b.
+GRANTFREE_INLINE void add_byte_products(Pairs& sum, Pairs a, Pairs b) {
+#ifdef __AVX512VNNI__
+  asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+#else
+  for (int shift = 0; shift < 32; shift += 8)
+    sum += (a >> shift & 0xff) * (b << (24 - shift) >> 24);
+#endif
+}
+
 GRANTFREE_INLINE Pairs load_pairs(const Short* from) { return Pairs(load(from)); }
 GRANTFREE_INLINE Pairs broadcast_pair(const Short* from) {
   std::int32_t pair;
@@ -53,6 +63,12 @@ GRANTFREE_INLINE Pairs broadcast_pair(const Short* from) {
 GRANTFREE_INLINE Floats to_floats(Pairs sums) { return __builtin_convertvector(sums, Floats); }
 /// The nearest whole numbers, in the low halves.
 GRANTFREE_INLINE Pairs rounded(Floats values) { return Pairs(values + Elementary<float>::magic); }
+/// Stores the low halves side by side.
+GRANTFREE_INLINE void store_halves(Short* to, Pairs pairs) {
+  using Halves __attribute__((vector_size(vector_bytes / 2))) = Short;
+  const Halves halves = __builtin_convertvector(pairs, Halves);
+  __builtin_memcpy(to, &halves, sizeof halves);
+}
 
 /// Gives each complex x two lanes, whose products with f are the two parts of conj(f) x.
 GRANTFREE_INLINE Vec<Short> crossed(Floats values) {
@@ -62,7 +78,6 @@ GRANTFREE_INLINE Vec<Short> crossed(Floats values) {
 
 void round_rows(const Rounding& given) {
   const Rounding job = given;
-  using Halves __attribute__((vector_size(vector_bytes / 2))) = Short;
   const Floats minus_i = blend<1>(Floats{} + 1, Floats{} - 1);
   for (Size i = 0; i < job.from.height; ++i) {
     const float* from = row(job.from, i);
@@ -74,10 +89,41 @@ void round_rows(const Rounding& given) {
         continue;
       }
       if (job.form == Rounded::turned) values = minus_i * exchange<1>(values);
-      const Halves halves = __builtin_convertvector(rounded(values), Halves);
-      __builtin_memcpy(to + k, &halves, sizeof halves);
+      store_halves(to + k, rounded(values));
     }
   }
+}
+
+float narrow(const Narrowing& given) {
+  const Narrowing job = given;
+  const Size length = 2 * job.from.width;
+  Vec<Short> most{};
+  for (Size i = 0; i < job.from.height; ++i) {
+    for (Size k = 0; k < length; k += lanes<Short>) {
+      const Vec<Short> values = load(row(job.from, i) + k), sizes = values < 0 ? -values : values;
+      most = sizes > most ? sizes : most;
+    }
+  }
+  const Floats low = to_floats(Pairs(most) & 0xffff), high = to_floats(Pairs(most) >> 16);
+  const float step = (largest(low > high ? low : high) + 1) / 127, scale = 1 / step;
+  const auto bytes = [&](Size i, Size k) {
+    const Pairs both = load_pairs(row(job.from, i) + k);
+    const auto byte = [&](Pairs part) {
+      return (rounded(scale * to_floats(part)) + job.bias) & 0xff;
+    };
+    return byte(both << 16 >> 16) | byte(both >> 16) << 8;
+  };
+  for (Size i = 0; i < job.to.height; ++i) {
+    for (Size k = 0; k < length; k += lanes<Short>) {
+      if (job.crossed) {
+        const Pairs second = 2 * i + 1 < job.from.height ? bytes(2 * i + 1, k) : Pairs{};
+        store(row(job.to, i) + k, Vec<Short>(bytes(2 * i, k) | second << 16));
+      } else {
+        store_halves(row(job.to, i) + k / 2, bytes(i, k));
+      }
+    }
+  }
+  return step;
 }
 
 /// Calls tile<height, span>(row, column) so as to cover `rows` x `columns`. A tile has up to `Area`
@@ -102,7 +148,7 @@ GRANTFREE_INLINE void cover(Size rows, Size column, Size columns, Tile tile) {
 /// The accumulators of a tile, which leave room for the operands and their products.
 constexpr int pair_sums = registers * 3 / 4 - (fused_pairs ? 0 : 2);
 
-template <int Height, int Span>
+template <auto Add, int Height, int Span>
 void across_tile(const Correlation& p, Size first, Size vector) {
   const Short* pilots[Height];
   unroll<Height>([&](int i) { pilots[i] = row(p.pilots, first + i); });
@@ -114,25 +160,26 @@ void across_tile(const Correlation& p, Size first, Size vector) {
     unroll<Span>([&](int j) { b[j] = load_pairs(signal + j * lanes<Short>); });
     unroll<Height>([&](int i) __attribute__((always_inline)) {
       const Pairs a = broadcast_pair(pilots[i] + t);
-      unroll<Span>([&](int j) { add_products(sums[i][j], a, b[j]); });
+      unroll<Span>([&](int j) { Add(sums[i][j], a, b[j]); });
     });
   }
   const Correlation q = p;
   unroll<Height * Span>([&](int i) __attribute__((always_inline)) {
     const Size at = (vector + i % Span) * lanes<float>;
     store(row(q.out, first + i / Span) + at,
-          load(q.scales + at) * to_floats(sums[i / Span][i % Span]));
+          load(q.scales + at) * to_floats(sums[i / Span][i % Span]) - load(q.offsets + at));
   });
 }
 
+template <auto Add>
 void correlate_across(const Correlation& p) {
   cover<pair_sums, registers / 8>(p.out.height, 0, vectors_in<float>(p.out.width),
                                   [&]<int Height, int Span>(Size first, Size vector) {
-                                    across_tile<Height, Span>(p, first, vector);
+                                    across_tile<Add, Height, Span>(p, first, vector);
                                   });
 }
 
-template <int Height, int Span>
+template <auto Add, int Height, int Span>
 __attribute__((flatten)) void along_tile(const Correlation& p, Size first, Size column) {
   const Short *pilots[Height], *signals[2 * Span];
   unroll<Height>([&](int i) { pilots[i] = row(p.pilots, first + i); });
@@ -150,7 +197,7 @@ __attribute__((flatten)) void along_tile(const Correlation& p, Size first, Size 
     unroll<2 * Span>([&](int j) { b[j] = load_pairs(signals[j] + k); });
     unroll<Height>([&](int i) __attribute__((always_inline)) {
       const Pairs a = load_pairs(pilots[i] + k);
-      unroll<2 * Span>([&](int j) { add_products(sums[i][j], a, b[j]); });
+      unroll<2 * Span>([&](int j) { Add(sums[i][j], a, b[j]); });
     });
   }
   Floats parts[Height * Span];
@@ -163,17 +210,19 @@ __attribute__((flatten)) void along_tile(const Correlation& p, Size first, Size 
   const Correlation q = p;
   unroll<Height>([&](int i) __attribute__((always_inline)) {
     float* to = row(q.out, first + i) + 2 * column;
-    unroll<2 * Span>(
-        [&](int j) { to[j] = q.scales[2 * column + j] * totals[Size(2) * i * Span + j]; });
+    unroll<2 * Span>([&](int j) {
+      to[j] = q.scales[2 * column + j] * totals[Size(2) * i * Span + j] - q.offsets[2 * column + j];
+    });
   });
 }
 
+template <auto Add>
 void correlate_along(const Correlation& p) {
   const Size padding = (vectors_in<float>(p.out.width) - 1) * lanes<float>;
   for (Size i = 0; i < p.out.height; ++i) store(row(p.out, i) + padding, Floats{});
   cover<registers / 4, 2>(p.out.height, 0, p.out.width,
                           [&]<int Height, int Span>(Size first, Size column) {
-                            along_tile<Height, Span>(p, first, column);
+                            along_tile<Add, Height, Span>(p, first, column);
                           });
 }
 

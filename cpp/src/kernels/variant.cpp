@@ -10,9 +10,9 @@ namespace grantfree::kernels {
 namespace {
 
 template <class Real>
-constexpr Table<Real> table{lanes<Real> / 2, multiply<Real>, dots<Real>, transpose<Real>,     mix<Real>,
-                            inner<Real>,     combine<Real>,  evidence<Real>, mode_evidence<Real>,
-                            posterior<Real>, factorize<Real>};
+constexpr Table<Real> table{lanes<Real> / 2,     multiply<Real>,  dots<Real>,     transpose<Real>,
+                            mix<Real>,           inner<Real>,     combine<Real>,  evidence<Real>,
+                            mode_evidence<Real>, posterior<Real>, factorize<Real>};
 
 }  // namespace
 
@@ -20,6 +20,10 @@ const Variant GRANTFREE_VARIANT{
     GRANTFREE_VARIANT_NAME,
     table<float>,
     table<double>,
-    {fast_pairs, round_rows, correlate_across, correlate_along, accumulate}};
+    {round_rows,
+     narrow,
+     {fast_pairs, correlate_across<add_products>, correlate_along<add_products>},
+     {fused_pairs, correlate_across<add_byte_products>, correlate_along<add_byte_products>},
+     accumulate}};
 
 }  // namespace grantfree::kernels

@@ -76,6 +76,9 @@ inline constexpr Index shortest = 24, longest = 20'000;
 /// The step of a rounded signal, over the amplitude of the effective noise. The rounding then
 /// shakes an estimate by well under the tolerance.
 inline constexpr double coarsest = 0.02;
+/// The step of 8 bits, over the deviation of what they hold. Gaussian symbols need about 0.045, and
+/// this adds noise 35 dB below them.
+inline constexpr double coarsest_byte = 0.06;
 /// Keeps the step of a signal of zeros within single precision.
 inline constexpr float least_norm = 1e-25F;
 }  // namespace rounding

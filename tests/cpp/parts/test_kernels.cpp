@@ -217,8 +217,8 @@ void rounded_products(Size rows, Size width, Size length) {
   const RoundedTable& kernels = select().rounded;
   const auto whole = [](Size height, Size columns) {
     Panel<float> values(height, columns);
-    values.matrix() = 500 * Eigen::MatrixXcf::Random(height, columns);
-    values.flat() = values.flat().round();
+    values.matrix() = 250 * Eigen::MatrixXcf::Random(height, columns);
+    values.flat() = 2 * values.flat().round();  // Even numbers never lie halfway between two bytes.
     return values;
   };
   const auto close = [](const Panel<float>& found, const MatrixXcd& expected, double tolerance) {
@@ -227,7 +227,7 @@ void rounded_products(Size rows, Size width, Size length) {
     return (found.flat() - padded.flat()).matrix().norm() <= tolerance * expected.norm();
   };
   const Panel<float> pilots = whole(rows, length), signals = whole(width, length),
-                     columns(length, width), scales(1, width), out(rows, width);
+                     columns(length, width), scales(1, width), offsets(1, width);
   const MatrixXcd exact = pilots.matrix().cast<Complex>();
   const Panel<Short> rounded(rows, length), crossed(length, 2 * width), turned(2 * width, length);
   columns.matrix() = signals.matrix().transpose();
@@ -240,11 +240,35 @@ void rounded_products(Size rows, Size width, Size length) {
         {.from = signals.slice(j, 1), .form = Rounded::turned, .to = turned.slice(2 * j + 1, 1)});
   }
   const MatrixXcd expected = 0.5 * exact.conjugate() * columns.matrix().cast<Complex>();
-  kernels.correlate_across({rounded, crossed, scales.flat().data(), out});
-  CHECK(close(out, expected, 1e-6));
-  const Panel<float> fresh(rows, width);
-  kernels.correlate_along({rounded, turned, scales.flat().data(), fresh});
-  CHECK(close(fresh, expected, 1e-6));
+  const auto correlate = [&](auto kernel, const Panel<Short>& left, const Panel<Short>& right) {
+    Panel<float> out(left.height(), width);
+    kernel({left, right, scales.flat().data(), offsets.flat().data(), out});
+    return out;
+  };
+  CHECK(close(correlate(kernels.shorts.across, rounded, crossed), expected, 1e-6));
+  CHECK(close(correlate(kernels.shorts.along, rounded, turned), expected, 1e-6));
+
+  // In 8 bits, against the products of what rounding to those steps leaves.
+  const Size pairs = (length + 1) / 2;
+  const Panel<Short> bytes(rows, pairs), blank(1, pairs);
+  const float pilot_step = kernels.narrow({.from = rounded, .bias = 128, .to = bytes});
+  kernels.narrow({.from = Panel<Short>(1, length), .bias = 128, .to = blank});
+  const auto steps = [](const Panel<float>& values, float step) {
+    const Panel<float> scaled(values.height(), values.width());
+    scaled.flat() = (values.flat().cast<double>() * double(1 / step)).rint().cast<float>();
+    CHECK(scaled.flat().abs().maxCoeff() <= 127);
+    return MatrixXcd(scaled.matrix().cast<Complex>());
+  };
+  for (const bool across : {true, false}) {
+    const Panel<Short> narrowed(across ? pairs : 2 * width, across ? 2 * width : pairs);
+    const float step =
+        kernels.narrow({.from = across ? crossed : turned, .crossed = across, .to = narrowed});
+    const auto kernel = across ? kernels.bytes.across : kernels.bytes.along;
+    offsets.clear();
+    offsets.flat() = correlate(kernel, blank, narrowed).flat();
+    CHECK(close(correlate(kernel, bytes, narrowed),
+                0.5 * steps(pilots, pilot_step).conjugate() * steps(columns, step), 1e-5));
+  }
 
   const Panel<float> sent = whole(rows, width), block = whole(width, length);
   const Panel<Short> scratch(rows, 2 * width);

@@ -40,7 +40,7 @@ class Amp final : public Inference {
         step_(received_.height(), received_.width()) {
     for (const auto& group : denoiser_->groups()) {
       screen_.add_group(group, group.modes);
-      products_.emplace_back(context, group.rank);
+      products_.emplace_back(context, group.rank, prior.channels.isotropic());
     }
     if (context.pilots.grid()) {
       grid_ = std::make_unique<Grid<Real>>(context, prior.channels, widest_rank());
@@ -250,10 +250,11 @@ class Amp final : public Inference {
   /// Moves the centres of the awake devices towards X, or those of the `whole` tile.
   void damp(const Run& run, Index g, Tile<Real>& tile, Real keep, bool whole) {
     PerTile<Real> old;
-    tile.centred.count = 0;
+    tile.centred.count = tile.dormant.count = 0;
     for (Index i = 0; const Id n : tile.devices) {
       const bool awake = screen_.awake(n);
       old[tile.centred.count] = Real(awake) * std::exchange(centred_[n], Real(awake)) * keep;
+      tile.dormant.add_if(!awake, i, n, 0);
       tile.centred.add_if(awake | whole, i++, n, (1 - keep) * weight_[n]);
     }
     const Index rank = denoiser_->groups()[g].rank;
@@ -269,11 +270,11 @@ class Amp final : public Inference {
   void observe(const Run& run, Index g, Index t, Worker& worker) {
     Tile<Real>& tile = worker.tiles[t];
     const Index count = std::ssize(tile.devices), rank = denoiser_->groups()[g].rank;
-    const Rows<Real> z = tile.z.top(count).left(rank);
     if (grid_) {
-      algebra_.mix({.a = worker.grid->columns.slice(t * tile_size, count).left(rank), .out = z});
+      algebra_.mix({.a = worker.grid->columns.slice(t * tile_size, count).left(rank),
+                    .out = tile.z.top(count).left(rank)});
     } else {
-      products_[g].correlate(tile.devices, z);
+      products_[g].correlate(tile);
     }
     denoiser_->denoise(g, run.prior.channels, grid_ ? grid_->seen() : centre_, tile);
     for (Index i = 0; i < count; ++i) run.llr[tile.devices[i]] = tile.llr[i];

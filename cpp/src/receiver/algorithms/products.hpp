@@ -1,20 +1,23 @@
 #pragma once
 
-#include "receiver/context.hpp"
+#include "receiver/channels/denoiser.hpp"
 
 namespace grantfree::receiver {
 
-/// AMP's two products with the pilots, for one group. They run in 16 bits where those serve, unless
-/// the options turn screening off, which asks for the plain iteration.
+/// AMP's two products with the pilots, for one group. They run in 16 bits where those serve, and
+/// a look at dormant devices in 8, unless the options turn screening off, which asks for the plain
+/// iteration.
 template <class Real>
 class Products {
  public:
-  Products(const Context& context, Index rank)
+  /// Unless the noise is `white`, 8 bits would drown its weak directions.
+  Products(const Context& context, Index rank, bool white)
       : context_(context),
         algebra_(context.algebra<Real>()),
         filter_(algebra_, rank, context.pilots.length()) {
     if (context.pilots.rounded() && context.options.screening) {
-      rounded_.emplace(context.variant, rank, context.pilots.length());
+      rounded_.emplace(context.variant, *context.pilots.rounded(), context.pilots.first(), rank,
+                       white);
     }
   }
 
@@ -30,12 +33,18 @@ class Products {
     filter_.prepare();
   }
 
-  /// Row i of `out` becomes f^H O for the pilot f of devices[i].
-  void correlate(DeviceList devices, const Rows<Real>& out) const {
+  /// Row i of tile.z becomes f^H O for the pilot f of its i-th device.
+  void correlate(const Tile<Real>& tile) const {
+    const Index rank = score().height();
     if constexpr (single) {
-      if (rounded_) return context_.pilots.correlate(devices, *rounded_, out);
+      if (rounded_) {
+        rounded_->glance(tile.dormant.devices(), tile.z.pick(tile.dormant.places()).left(rank));
+        return rounded_->apply(tile.centred.devices(),
+                               tile.z.pick(tile.centred.places()).left(rank));
+      }
     }
-    context_.pilots.correlate(devices, filter_, out);
+    context_.pilots.correlate(tile.devices, filter_,
+                              tile.z.top(std::ssize(tile.devices)).left(rank));
   }
 
   /// Adds what the devices send to `block`. `precision` is that of their best coordinate, and

@@ -49,6 +49,7 @@ struct Tile {
       plausibility{};    ///< The last follows from the second.
   PerTile<Real> weight;  ///< That a column is in use if its sender is active.
   Picked<Real> centred;  ///< Those that were in the estimate. The others' centres count as zero.
+  Picked<Real> dormant;  ///< Those others.
   Picked<Real> kept;     ///< Those that stay in it, with their probabilities.
 };
 

@@ -92,7 +92,7 @@ void Pilots::adopt(const std::shared_ptr<Store>& store) {
   store->likeness =
       std::visit([&](const auto& rows) { return Likeness(rows, *norms_, layout_); }, *rows_);
   kinship_ = receiver::kinship(*this);
-  if (single() && !grid() && kernels::select().rounded.fast &&
+  if (single() && !grid() && kernels::select().rounded.shorts.fast &&
       length_ >= tuning::rounding::shortest && length_ <= tuning::rounding::longest) {
     store->rounded = std::make_unique<const RoundedPilots>(std::get<Panel<float>>(*rows_));
   }

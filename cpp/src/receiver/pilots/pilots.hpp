@@ -69,11 +69,8 @@ class Pilots {
         {.a = signals, .form = Form::transpose, .b = pick<Real>(devices), .c = block, .add = true});
   }
 
-  /// Whether there is a copy in 16 bits, for the following two.
-  bool rounded() const { return store_->rounded != nullptr; }
-  void correlate(DeviceList devices, const RoundedFilter& filter, const Rows<float>& out) const {
-    filter.apply(store_->rounded->rows.pick(devices, first_), out);
-  }
+  /// The copy in 16 bits, which the following needs, or null.
+  const RoundedPilots* rounded() const { return store_->rounded.get(); }
   /// `job` has all but the pilots.
   bool accumulate(const kernels::Variant& variant, DeviceList devices,
                   kernels::Accumulation job) const {
