@@ -357,9 +357,10 @@ inline constexpr double after_failure = 4, after_success = 10;
 inline constexpr double after_ep = 2;
 /// Unless it is dear, EP gets the sweeps that it usually needs to rescue a slot.
 inline constexpr double least_sweeps = 12;
-/// With layers, a sweep costs many runs of AMP, and each expected error buys so many more. Where
-/// that adds much, it does so in most slots.
+/// With layers, a sweep costs many runs of AMP, and each error that EP may mend buys so many more.
 inline constexpr double per_doubt = 10;
+/// Fewer sweeps than these seldom outweigh a converged AMP, and are not begun.
+inline constexpr double telling_sweeps = 3;
 }  // namespace retries
 
 namespace trust {

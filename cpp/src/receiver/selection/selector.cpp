@@ -165,8 +165,9 @@ double Selector::allowance(const Prior& prior, const Posterior& first) const {
     return std::max(after_failure * outcome.work,
                     plan_.ep_is_dear ? 0 : least_sweeps * plan_.ep_work);
   }
-  return (after_success + (prior.channels.isotropic() ? 0 : per_doubt * trust_.doubt())) *
-         outcome.work;
+  if (prior.channels.isotropic()) return after_success * outcome.work;
+  const double work = (after_success + per_doubt * (trust_.doubt() - first.doubt())) * outcome.work;
+  return work < telling_sweeps * plan_.ep_work ? 0 : work;
 }
 
 void Selector::probe(const Slot& slot, const Prior& prior, Effort& effort, Posterior& result) {
