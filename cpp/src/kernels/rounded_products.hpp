@@ -8,7 +8,7 @@
 
 // Part of variant.cpp: products with pilots of 16 bits. A complex number fills one 32-bit lane, and
 // one instruction gives the real or the imaginary part of a product. That is half the instructions
-// and half the memory of single precision.
+// and half the memory of single precision. Pilots of 8 bits halve both again.
 
 namespace grantfree::kernels {
 namespace {
@@ -49,8 +49,9 @@ GRANTFREE_INLINE void add_byte_products(Pairs& sum, Pairs a, Pairs b) {
 #ifdef __AVX512VNNI__
   asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
 #else
-  for (int shift = 0; shift < 32; shift += 8)
+  for (int shift = 0; shift < 32; shift += 8) {
     sum += (a >> shift & 0xff) * (b << (24 - shift) >> 24);
+  }
 #endif
 }
 
