@@ -17,6 +17,7 @@ import grantfree as gf
 import network_baselines as baselines
 from network_workloads import Network
 from networks import ours, timed
+from receivers import TURNS
 from workloads import complex_normal, equal_error_rate
 
 BASELINES = {
@@ -129,19 +130,27 @@ def random_workload(seed):
     return (devices, length, antennas, round(min(senders / devices, 0.4), 3), snr_db), effects
 
 
-def measure(uplink, receive, slots):
-    """The equal error rate, the NMSE in dB, and the median CPU time."""
-    columns, scores, errors, powers, seconds = uplink.pilots.swapaxes(0, 1), [], [], [], []
-    for received, active, _, parts in slots:
-        (score, mean), spent = timed(receive, received)
-        difference = columns @ mean.reshape(len(columns), columns.shape[2], -1)
-        difference[active] -= parts
-        scores.append(score)
-        errors.append(np.linalg.norm(difference) ** 2)
-        powers.append(np.linalg.norm(parts) ** 2)
-        seconds.append(spent)
-    rate = equal_error_rate(np.concatenate(scores), np.concatenate([slot[1] for slot in slots]))
-    return rate, 10 * np.log10(sum(errors) / sum(powers)), np.median(seconds)
+def measure(uplink, receivers, slots):
+    """Each receiver's equal error rate, NMSE in dB and median CPU time.
+
+    They take turns, so that a slow spell of the machine falls on all.
+    """
+    columns, rows = uplink.pilots.swapaxes(0, 1), {label: [] for label in receivers}
+    for turn in np.array_split(range(len(slots)), TURNS):
+        for label, receive in receivers.items():
+            for received, active, _, parts in (slots[i] for i in turn):
+                (score, mean), spent = timed(receive, received)
+                difference = columns @ mean.reshape(len(columns), columns.shape[2], -1)
+                difference[active] -= parts
+                rows[label].append((score, np.linalg.norm(difference) ** 2, spent))
+    active = np.concatenate([slot[1] for slot in slots])
+    power = sum(np.linalg.norm(slot[3]) ** 2 for slot in slots)
+
+    def summary(scores, errors, seconds):
+        rate = equal_error_rate(np.concatenate(scores), active)
+        return rate, 10 * np.log10(sum(errors) / power), np.median(seconds)
+
+    return {label: summary(*zip(*row, strict=True)) for label, row in rows.items()}
 
 
 def report(name, sizes, effects, count, seed=0):
@@ -151,9 +160,8 @@ def report(name, sizes, effects, count, seed=0):
     receivers = {label: build(uplink) for label, build in BASELINES.items()}
     for algorithm in ("auto", "ep", "amp", "covariance_ml"):
         receivers[algorithm] = ours(uplink, algorithm=algorithm)
-    results = {}
-    for label, receive in receivers.items():
-        rate, nmse_db, seconds = results[label] = measure(uplink, receive, slots)
+    results = measure(uplink, receivers, slots)
+    for label, (rate, nmse_db, seconds) in results.items():
         print(
             f"  {label:20} EER {rate:.2e}  NMSE {nmse_db:6.2f} dB {1e3 * seconds:9.2f} ms"
             f" {results['NumPy EP'][2] / seconds:6.1f}x",
