@@ -9,7 +9,6 @@
 #include <span>
 
 #include "bindings.hpp"
-#include "gil.hpp"
 #include "grantfree/instruction_set.hpp"
 
 namespace grantfree::bindings {
@@ -28,7 +27,7 @@ struct SharedReceiver {
 
   template <class Action>
   auto use(Action action) {
-    const ReleasedGil released;
+    const py::gil_scoped_release released;
     const std::scoped_lock lock(mutex);
     return action(receiver);
   }
@@ -253,12 +252,12 @@ void bind_receiver(py::module_& parent) {
       .def(
           py::init([](const Model& model, const py::array& pilots, const ReceiverOptions& options) {
             const ConstMatrixRef columns = checked_view(pilots);
-            const ReleasedGil released;
+            const py::gil_scoped_release released;
             return std::make_unique<SharedReceiver>(Receiver(model, columns, options));
           }))
       .def(py::init([](const Model& model, std::vector<Index> rows, Index devices,
                        const ReceiverOptions& options) {
-        const ReleasedGil released;
+        const py::gil_scoped_release released;
         return std::make_unique<SharedReceiver>(
             Receiver(model, pilots::Fourier{std::move(rows), devices}, options));
       }))

@@ -1,5 +1,4 @@
 #include "bindings.hpp"
-#include "gil.hpp"
 #include "grantfree/chi_square.hpp"
 #include "grantfree/dimension.hpp"
 #include "grantfree/monitor.hpp"
@@ -16,7 +15,7 @@ struct Interruptible {
           if (progress) progress(done);
         }) {}
 
-  ReleasedGil released;
+  py::gil_scoped_release released;
   Monitor monitor;
 };
 using Unlocked = py::call_guard<Interruptible>;

@@ -3,13 +3,13 @@
 import math
 import re
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from numpy.typing import NDArray
 
 from . import _arguments
 
-Axes: TypeAlias = str | Sequence[str]
+type Axes = str | Sequence[str]
 
 PARTS = "parts"  # An axis of length 2: the real part, then the imaginary part.
 ORDER = {

@@ -1,21 +1,21 @@
 """Seeded random streams."""
 
 import zlib
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _arguments
 
-Seed: TypeAlias = "int | np.random.Generator | None"
+type Seed = "int | np.random.Generator | None"
 
 
 def whole_seed(seed: Any) -> int:
     return _arguments.count("seed", int(seed) if isinstance(seed, np.integer) else seed, 2**128, 0)
 
 
-def generator(seed: Seed, purpose: str, *index: int) -> "np.random.Generator":
+def generator(seed: Seed, purpose: str, *index: int) -> np.random.Generator:
     """One seed gives independent streams, so seed 0 for both pilots and noise is harmless."""
     if seed is None or isinstance(seed, np.random.Generator):
         return np.random.default_rng(seed)
@@ -24,7 +24,7 @@ def generator(seed: Seed, purpose: str, *index: int) -> "np.random.Generator":
 
 
 def complex_normal(
-    rng: "np.random.Generator",
+    rng: np.random.Generator,
     shape: tuple[int, ...],
     variance: float = 1.0,
     dtype: DTypeLike = np.complex128,

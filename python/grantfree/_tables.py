@@ -11,7 +11,7 @@ class Table(NamedTuple):
     rows: Sequence[Sequence[str]]
     notes: Sequence[str] = ()
 
-    def without_empty(self, blank: str) -> "Table":
+    def without_empty(self, blank: str) -> Table:
         """Leaves out the columns that hold nothing but `blank`."""
         kept = [any(row[k] != blank for row in self.rows) for k in range(len(self.header))]
         header, *rows = (list(compress(row, kept)) for row in (self.header, *self.rows))
@@ -20,7 +20,7 @@ class Table(NamedTuple):
     def text(self) -> str:
         rows = [[_printable(cell) for cell in row] for row in (self.header, *self.rows)]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        lines = ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows]
         return "\n".join([self.title, *lines, *map(_printable, self.notes)])
 
     def html(self) -> str:

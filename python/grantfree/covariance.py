@@ -146,7 +146,7 @@ def group_by_subspace(channels: ArrayLike, groups: int, seed: Seed = 0) -> NDArr
     return np.asarray(_affinity(directions, centres).argmax(axis=0))
 
 
-def _cluster(directions: NDArray[Any], groups: int, rng: "np.random.Generator") -> list[Covariance]:
+def _cluster(directions: NDArray[Any], groups: int, rng: np.random.Generator) -> list[Covariance]:
     def centre(members: Any) -> Covariance:
         scatter = _scatter(directions[:, members])
         return scatter / (float(np.linalg.norm(scatter)) or 1)

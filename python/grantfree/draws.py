@@ -143,7 +143,7 @@ class Traffic:
                     "or taps; expected one, or a source that draws the slots"
                 )
 
-    def draw(self, pilots: Pilots, slots: int, rng: "np.random.Generator") -> Slot:
+    def draw(self, pilots: Pilots, slots: int, rng: np.random.Generator) -> Slot:
         model = self.model
         active = self._draw_active(slots, rng)
         slot, device = np.divmod(np.flatnonzero(active), model.devices)
@@ -171,7 +171,7 @@ class Traffic:
         spread = _over_columns(model, choice, channels)
         return Slot(received, active, spread, choice if model.choices > 1 else None, sent)
 
-    def _draw_noise(self, slots: int, rng: "np.random.Generator") -> NDArray[Any]:
+    def _draw_noise(self, slots: int, rng: np.random.Generator) -> NDArray[Any]:
         model = self.model
         shape = (slots, model.pilot_length, model.antennas)
         if isinstance(model.noise_variance, float):
@@ -203,7 +203,7 @@ class Traffic:
             for part, count in zip(parts, counts, strict=True)
         ]
 
-    def _draw_active(self, slots: int, rng: "np.random.Generator") -> NDArray[np.bool_]:
+    def _draw_active(self, slots: int, rng: np.random.Generator) -> NDArray[np.bool_]:
         uniform = rng.random((slots, self.model.devices))
         if self._mask is not None:
             return np.broadcast_to(self._mask, uniform.shape).copy()
@@ -218,7 +218,7 @@ class Traffic:
             np.put_along_axis(active[:, part], chosen, True, axis=1)
         return active
 
-    def _draw_channels(self, device: NDArray[np.intp], rng: "np.random.Generator") -> NDArray[Any]:
+    def _draw_channels(self, device: NDArray[np.intp], rng: np.random.Generator) -> NDArray[Any]:
         channels = np.empty((len(device), self.model.antennas), complex)
         group = np.searchsorted(self._first, device, side="right") - 1
         isotropic = np.ones(len(device), bool)

@@ -30,9 +30,10 @@ class _Value:
         return type(self), tuple(self._arguments().values())
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, type(self)) and all(
-            map(np.array_equal, self._arguments().values(), other._arguments().values())
-        )
+        if not isinstance(other, type(self)):
+            return False
+        ours, theirs = self._arguments(), other._arguments()
+        return all(np.array_equal(value, theirs[name]) for name, value in ours.items())
 
     def __hash__(self: Any) -> int:
         return hash((type(self), self.devices))
@@ -114,7 +115,7 @@ class Group(_Value):
         vars(group).update(vars(self), activity=activity, _native=native)
         return group
 
-    def _changed_to(self, native: _core.Group) -> "Group":
+    def _changed_to(self, native: _core.Group) -> Group:
         links, own = native.link_gain, native.device_covariance
         return self.replace(
             activity=native.device_activity if native.device_activity.size else native.activity,
@@ -274,7 +275,7 @@ class Model(_Value):
             basis=basis, choices=basis.choices, paths=basis.paths, grid=basis.cells > 1
         )
 
-    def _with_columns_of(self, other: "Model") -> Self:
+    def _with_columns_of(self, other: Model) -> Self:
         """A copy that keeps the paths and the grid which the same signature has in `other`.
 
         They otherwise follow the gains, but those of a receiver are fixed when it is set up.
@@ -402,9 +403,9 @@ class Model(_Value):
             return names
         return [f"{index} {group.name}".strip() for index, group in enumerate(self.groups)]
 
-    def _changed_to(self, native: _core.Model) -> "Model":
+    def _changed_to(self, native: _core.Model) -> Model:
         """What the core made of this model, by learning or by varying a parameter."""
-        groups = map(Group._changed_to, self.groups, native.groups)
+        groups = map(Group._changed_to, self.groups, native.groups, strict=True)
         sizes = {"antennas": native.antennas, "pilot_length": native.pilot_length}
         points = self.point_antennas * native.antennas // self.antennas
         changes = {"groups": groups, "access_points": points} | sizes
@@ -460,7 +461,8 @@ def checked_model(model: Model) -> Model:
 
 
 def _span(values: ArrayLike, style: str, between: str = " to ") -> str:
-    return between.join(dict.fromkeys(format(x, style) for x in (np.min(values), np.max(values))))
+    array = np.asarray(values)
+    return between.join(dict.fromkeys(format(x, style) for x in (array.min(), array.max())))
 
 
 def _scalar_or_vector(name: str, value: ArrayLike, axis: str) -> float | NDArray[np.float64]:

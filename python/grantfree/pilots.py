@@ -7,7 +7,7 @@ pilots are not stored at all.
 from collections.abc import Callable
 from itertools import count
 from math import isqrt, prod
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -19,8 +19,8 @@ from ._random import Seed, complex_normal, generator
 if TYPE_CHECKING:
     from .model import Model
 
-Pilots: TypeAlias = NDArray[Any] | Fourier
-PilotsLike: TypeAlias = ArrayLike | Fourier
+type Pilots = NDArray[Any] | Fourier
+type PilotsLike = ArrayLike | Fourier
 
 
 def gaussian(
@@ -102,7 +102,7 @@ def fourier(pilot_length: int, devices: int, seed: Seed = 0) -> Fourier:
     return Fourier(generator(seed, "pilots").choice(devices, length, replace=False), devices)
 
 
-def for_model(model: "Model", kind: str = "gaussian", seed: Seed = 0) -> Pilots:
+def for_model(model: Model, kind: str = "gaussian", seed: Seed = 0) -> Pilots:
     """Pilots of the shape that the model takes, from the function of this module named `kind`."""
     length, *rest = model.pilot_shape
     if _arguments.choice("pilots", kind, NAMES) == "fourier":

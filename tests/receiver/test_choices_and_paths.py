@@ -424,7 +424,7 @@ def test_very_many_columns_for_a_device_come_near_the_bound(kind, algorithm):
     cell = Cell(kind, sizes=(8, 128 if kind == "long" else 32, 8), activity=0.2, snr_db=(20, 25))
     received, active, choice, signal = cell.draw(5)
     receiver = cell.receiver(algorithm)
-    bound = np.array(list(map(receiver.known_activity, received, active, choice)))
+    bound = np.array(list(map(receiver.known_activity, received, active, choice, strict=True)))
     found = receiver(received)
     assert np.array_equal(found.active, active)
     assert cell.error_db(found, signal) < cell.error_db(bound, signal) + 1.5
@@ -459,7 +459,7 @@ def test_strong_devices_on_their_grid_come_near_the_bound(kind, prior, snr_db, a
     cell = Cell(kind, prior, (40, 40, 8), 0.08, (snr_db - 10, snr_db))
     received, active, choice, signal = cell.draw(6)
     receiver = cell.receiver(algorithm)
-    bound = np.array(list(map(receiver.known_activity, received, active, choice)))
+    bound = np.array(list(map(receiver.known_activity, received, active, choice, strict=True)))
     found = receiver(received)
     assert np.array_equal(found.active, active)
     assert cell.error_db(found, signal) < cell.error_db(bound, signal) + 0.7

@@ -82,6 +82,14 @@ def test_workers_and_resuming_change_nothing(source, tmp_path):
     assert_equal(rows(alone), rows(run(**settings, output=tmp_path / "a.json")))
 
 
+def test_annotations_may_name_types_that_are_not_imported():
+    def annotated(received: OnlyForTypeCheckers, pilots, model):  # noqa: F821
+        return energy(received, pilots, model)
+
+    result = gf.simulate(MODEL, 40, receivers={"plain": energy, "annotated": annotated}, workers=1)
+    assert result["annotated"].missed_detection.value == result["plain"].missed_detection.value
+
+
 def test_a_generator_gives_consecutive_slots():
     def counting(model, pilots, rng):
         for slot in range(300):

@@ -1,14 +1,14 @@
 from collections.abc import Callable
-from typing import Any, ClassVar, TypeAlias, overload
+from typing import Any, ClassVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import Model
 
-_Reals: TypeAlias = NDArray[np.float64]
-_Fields: TypeAlias = dict[str, Any]
-_Progress: TypeAlias = Callable[[float], object]
+type _Reals = NDArray[np.float64]
+type _Fields = dict[str, Any]
+type _Progress = Callable[[float], object]
 
 class _Elementwise:
     @overload

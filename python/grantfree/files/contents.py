@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +21,7 @@ class Stored:
     capture: bool = False  # Samples in the order of time, with nothing to mark the blocks.
 
     @classmethod
-    def of(cls, array: NDArray[Any]) -> "Stored":
+    def of(cls, array: NDArray[Any]) -> Stored:
         return cls(array.shape, lambda part: array[part] if array.ndim else array)
 
     def whole(self) -> NDArray[Any]:
@@ -41,8 +41,8 @@ class Other:
 class Fields:
     """A file, a struct or a table. `together` is the array that all its fields make, if any."""
 
-    members: Mapping[str, Callable[[], "Node"]]
-    together: Callable[[], "Node"] | None = None
+    members: Mapping[str, Callable[[], Node]]
+    together: Callable[[], Node] | None = None
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Cells:
     """A cell array or a struct array, in which `open` turns an element of `items` into a node."""
 
     items: NDArray[Any]
-    open: Callable[[Any], "Node"]
+    open: Callable[[Any], Node]
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Unopened:
     load: Callable[[], Stored]
 
 
-Node: TypeAlias = Stored | Unopened | Other | Fields | Cells
+type Node = Stored | Unopened | Other | Fields | Cells
 
 TEXT, EMPTY = Other("text"), Other("empty")
 _INDEX = re.compile(r"[{(](\d+)[})]")
@@ -132,7 +132,7 @@ def _stacked(cells: Cells, name: str) -> Stored:
         return array.whole()
 
     def part(rows: slice) -> NDArray[Any]:
-        elements = list(map(element, numbers[rows].flat, items[rows].flat))
+        elements = list(map(element, numbers[rows].flat, items[rows].flat, strict=True))
         return np.reshape(elements, items[rows].shape + first.shape)
 
     return Stored(items.shape + first.shape, part) if items.ndim else first

@@ -81,7 +81,7 @@ def _is_bare_references(item: Any) -> bool:
 
 def _references(dataset: Any) -> NDArray[Any]:
     _arguments.check_elements("the cell array", *dataset.shape[::-1])
-    return np.transpose(dataset[()])
+    return np.asarray(dataset[()]).T
 
 
 def _pair(dtype: np.dtype[Any]) -> list[str]:

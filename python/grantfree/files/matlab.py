@@ -107,8 +107,4 @@ def _node(value: Any, in_its_class: Callable[[], Any]) -> Node:
 
 
 def _object(value: Any) -> Node:
-    """SciPy 1.18 gives an object's class as `_Class`, and older releases as `s2`."""
-    fields = value.dtype.names or ()
-    if "_Class" in fields:
-        return unread(value["_Class"][0])
-    return unread(value["s2"][0].decode() if "s2" in fields else "object")
+    return unread(value["_Class"][0] if "_Class" in (value.dtype.names or ()) else "object")

@@ -5,9 +5,9 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TypeAlias
+from typing import IO
 
-File: TypeAlias = str | os.PathLike[str]
+type File = str | os.PathLike[str]
 
 # Only HDF5 has slashes in its names. Anywhere else they show that the colon is in a folder's name.
 _HDF5_REFERENCE = re.compile(r"(.*\.(?:h5|hdf5)):([^\\]*)", re.IGNORECASE)

@@ -171,7 +171,8 @@ def from_channels(
     if len(chances) != 1:
         _arguments.check_shape("activity", chances.shape, devices=devices)
     built = []
-    for name, part in zip(names, map(slice, starts, [*starts[1:], devices]), strict=True):
+    for name, start, end in zip(names, starts, [*starts[1:], devices], strict=True):
+        part = slice(start, end)
         shared = shared_covariance(samples[:, part], shrinkage) if len(points) == 1 else None
         own = chances if len(chances) == 1 else chances[order[part]]
         built.append(Group(len(gain[part]), own, gain[part], shared, name))

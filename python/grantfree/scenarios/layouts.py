@@ -119,7 +119,7 @@ def _side(side_km: Any, spacing_km: Any, points: int, hexagonal: bool) -> float:
     return float(_arguments.within("spacing_km", spacing_km, *_KM) * np.sqrt(points * cell))
 
 
-def _uniform(count: int, periods: Periods, rng: "np.random.Generator") -> Places:
+def _uniform(count: int, periods: Periods, rng: np.random.Generator) -> Places:
     return np.asarray(rng.random((count, 2)) @ np.array(periods, complex))
 
 

@@ -64,7 +64,7 @@ class Link:
         return 10 ** ((self.noise_dbm_per_hz + self.noise_figure_db) / 10) * self.bandwidth_hz
 
     def gain(
-        self, distance_km: Any, devices: int, pilot_length: int, rng: "np.random.Generator"
+        self, distance_km: Any, devices: int, pilot_length: int, rng: np.random.Generator
     ) -> NDArray[np.float64]:
         """The received energy of a pilot per antenna, for one distance or (devices,)."""
         distance = _arguments.real_array("distance_km", distance_km).squeeze()
@@ -77,7 +77,7 @@ class Link:
         return self.gains(distance[..., None], pilot_length, rng)[..., 0]
 
     def gains(
-        self, distance_km: NDArray[np.float64], pilot_length: int, rng: "np.random.Generator"
+        self, distance_km: NDArray[np.float64], pilot_length: int, rng: np.random.Generator
     ) -> NDArray[np.float64]:
         """The same for distances (devices, access_points)."""
         loss_db = self._loss_db(distance_km)
@@ -85,7 +85,7 @@ class Link:
             loss_db += rng.normal(0, self.shadowing_db, loss_db.shape)
         least_loss_db = loss_db.min(axis=-1, keepdims=True)
         if self.symbol_power_dbm is not None:
-            power_dbm = self.symbol_power_dbm + 10 * np.log10(pilot_length)
+            power_dbm = self.symbol_power_dbm + 10 * float(np.log10(pilot_length))
         else:
             power_dbm = 23.0 if self.power_dbm is None else self.power_dbm
         if self.target_snr_db is None:
@@ -99,7 +99,7 @@ class Link:
         return self.loss_at_1km_db + self.loss_per_decade_db * np.log10(distance_km)
 
 
-def ring(ring_km: Any, devices: int, rng: "np.random.Generator") -> NDArray[np.float64]:
+def ring(ring_km: Any, devices: int, rng: np.random.Generator) -> NDArray[np.float64]:
     """Distances of devices spread evenly over the area between two radii."""
     radii = _arguments.real_array("ring_km", ring_km)
     if radii.shape != (2,) or not 0 < radii[0] <= radii[1] < np.inf:

@@ -43,7 +43,7 @@ def load(path: files.File) -> Model:
     return read(path).model
 
 
-def read(path: files.File) -> "Scenario":
+def read(path: files.File) -> Scenario:
     """A scenario file with its settings, whose parameters can be changed and swept."""
     import tomllib
 
@@ -87,7 +87,7 @@ class Scenario:
             keys.check(document)
 
     @classmethod
-    def of(cls, source: "Model | Scenario | files.File") -> "Scenario":
+    def of(cls, source: Model | Scenario | files.File) -> Scenario:
         if isinstance(source, Scenario):
             return source
         if isinstance(source, str | os.PathLike):
@@ -96,7 +96,7 @@ class Scenario:
             raise ValueError(f"got a {type(source).__name__}; expected a model or a scenario")
         return cls(tables(source))
 
-    def replace(self, changes: Mapping[str, Any] | None = None, /, **more: Any) -> "Scenario":
+    def replace(self, changes: Mapping[str, Any] | None = None, /, **more: Any) -> Scenario:
         """A copy with parameters changed, such as `power_dbm` or `{"groups.0.activity": 0.2}`."""
         document = self.document
         for name, value in {**(changes or {}), **more}.items():

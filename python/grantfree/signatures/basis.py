@@ -48,7 +48,7 @@ class Basis:
             self.messages * self.cells,
             _core.MAX_COLUMNS,
         )
-        self.widths = np.array(list(map(_width, self.offsets, self.counts)))
+        self.widths = np.array(list(map(_width, self.offsets, self.counts, strict=True)))
         vectors, shares = self._over_cell(self.widths)
         from_here = np.cumsum(shares[::-1])[::-1]
         kept = max(np.count_nonzero(from_here * self.snr > _NEGLIGIBLE), 1)
@@ -57,13 +57,13 @@ class Basis:
 
     @staticmethod
     @lru_cache(maxsize=32)
-    def of(signature: Signature, length: int, snr_db: float) -> "Basis":
+    def of(signature: Signature, length: int, snr_db: float) -> Basis:
         return Basis(signature, length, snr_db)
 
     @cached_property
     def centres(self) -> Reals:
         """The offsets in the middle of each cell, (cells, offsets)."""
-        return np.array(list(product(*map(_centres, self.offsets, self.counts))))
+        return np.array(list(product(*map(_centres, self.offsets, self.counts, strict=True))))
 
     def shift(self, signals: Complexes, offsets: Reals) -> Complexes:
         """As the signature's, where one signal or one row of offsets may serve all."""
@@ -91,7 +91,7 @@ class Basis:
             cell = cell * count + np.searchsorted((centres[1:] + centres[:-1]) / 2, values)
         return cell
 
-    def same_choices(self, other: "Basis") -> bool:
+    def same_choices(self, other: Basis) -> bool:
         """Whether a choice means the same in both."""
         grids = [
             [(o, n) for o, n in zip(b.offsets, b.counts, strict=True) if n > 1]

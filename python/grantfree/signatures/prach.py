@@ -111,7 +111,7 @@ class Prach:
         columns.flags.writeable = False
         return columns.reshape(self.preambles, -1, self.length).transpose(2, 0, 1)
 
-    def model(self, antennas: int, activity: ArrayLike = _ACTIVITY) -> "Model":
+    def model(self, antennas: int, activity: ArrayLike = _ACTIVITY) -> Model:
         """A device for each preamble, sent with the probability `activity`, in noise of power 1."""
         from ..model import Group, Model  # That module imports this package.
 
@@ -173,7 +173,7 @@ class Prach:
         return received
 
     def _faded(
-        self, echoes: Complexes, seconds: Reals, antennas: int, rng: "np.random.Generator"
+        self, echoes: Complexes, seconds: Reals, antennas: int, rng: np.random.Generator
     ) -> Complexes:
         """(antennas, samples), from each tap's echo, (taps, samples)."""
         if self.profile is None and not self.delay_spread_ns:

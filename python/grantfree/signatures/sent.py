@@ -23,7 +23,7 @@ class Sent(Transmissions):
         pilots: NDArray[Any],
         devices: NDArray[np.intp],
         fading: Complexes,
-        rng: "np.random.Generator",
+        rng: np.random.Generator,
     ) -> None:
         """Draws a message and offsets for each of `devices`, whose taps fade as (K, taps, M)."""
         message = rng.integers(basis.messages, size=len(devices))

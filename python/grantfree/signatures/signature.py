@@ -1,17 +1,17 @@
 """The physics that a builder states. `Basis` turns it into choices and paths."""
 
 from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import _arguments, _core
 
-Complexes: TypeAlias = NDArray[np.complex128]
-Reals: TypeAlias = NDArray[np.float64]
+type Complexes = NDArray[np.complex128]
+type Reals = NDArray[np.float64]
 
-KINDS: dict[str, type["Signature"]] = {}  # By the names that scenarios and results use.
+KINDS: dict[str, type[Signature]] = {}  # By the names that scenarios and results use.
 _MOST_BITS = _core.MAX_COLUMNS.bit_length() - 1
 _MOST_SNR_DB = 500
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from .sources import Batch
 
 # The options of a `Receiver`, or the user's "function" and perhaps a "threshold" on its scores.
 # Either may have a "model" that it believes in place of the simulation's.
-Contender: TypeAlias = dict[str, Any]
+type Contender = dict[str, Any]
 
 MAX_RECEIVERS = 1000
 _BOUND = "known_activity"

@@ -5,13 +5,13 @@ them would differ with each machine's rounding, so each output is summed with ir
 """
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 # By the slots and then each function, by output: the energy and the weighted sum.
-Digest: TypeAlias = NDArray[np.float64]
+type Digest = NDArray[np.float64]
 
 EMPTY: Digest = np.empty(0)
 LEAST_SLOTS = 16  # Enough to show an edit that matters, and few enough to replay for every point.
@@ -25,7 +25,7 @@ class Rows(NamedTuple):
     rows: NDArray[Any]
 
 
-Output: TypeAlias = NDArray[Any] | Rows | None
+type Output = NDArray[Any] | Rows | None
 
 
 def of(outputs: Iterable[Output]) -> list[list[float]]:

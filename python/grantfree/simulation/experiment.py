@@ -90,7 +90,7 @@ class Experiment:
             "receivers": {name: contenders.record(own) for name, own in self.receivers.items()},
         }
 
-    def replay(self, slots: int) -> "Experiment":
+    def replay(self, slots: int) -> Experiment:
         """The part of a run of so many slots that went into its digest.
 
         The library's receivers are left out, since their options and the version define them.
@@ -208,7 +208,7 @@ def _receivers(settings: Settings) -> dict[str, contenders.Contender]:
     return receivers
 
 
-def _source(settings: Settings) -> "partial[Any] | None":
+def _source(settings: Settings) -> partial[Any] | None:
     if settings.source is None:
         return None
     with _arguments.about("source"):

@@ -4,6 +4,7 @@ Each is given as a table, with the function under "function" and values for its 
 """
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -29,7 +30,7 @@ def takes_any_keyword(function: Any) -> bool:
     return any(p.kind == p.VAR_KEYWORD for p in _signature(function).parameters.values())
 
 
-def bound(table: Mapping[str, Any], supplied: tuple[str, ...]) -> "partial[Any]":
+def bound(table: Mapping[str, Any], supplied: tuple[str, ...]) -> partial[Any]:
     """The table's function with its parameters set, checked to need only those `supplied`."""
     keywords = dict(table)
     function = keywords.pop("function", None)
@@ -46,7 +47,7 @@ def bound(table: Mapping[str, Any], supplied: tuple[str, ...]) -> "partial[Any]"
     return partial(function, **keywords)
 
 
-def record(function: "partial[Any]") -> dict[str, Any]:
+def record(function: partial[Any]) -> dict[str, Any]:
     """What the results keep of a function: its name and its plain parameters."""
     plain = {k: v for k, v in function.keywords.items() if isinstance(v, int | float | str)}
     return {"function": name(function), **plain}
@@ -54,6 +55,7 @@ def record(function: "partial[Any]") -> dict[str, Any]:
 
 def _signature(function: Callable[..., Any]) -> inspect.Signature:
     try:
-        return inspect.signature(function)
-    except (ValueError, TypeError):  # Compiled functions may have none.
+        # Annotations may name types that only a type checker imports.
+        return inspect.signature(function, annotation_format=Format.STRING)
+    except ValueError, TypeError:  # Compiled functions may have none.
         return inspect.signature(lambda *arguments, **keywords: None)

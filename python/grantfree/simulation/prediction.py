@@ -100,7 +100,7 @@ class Theory:
     def _channel_energy(self) -> NDArray[np.float64]:
         """Of each device, over all antennas. A part of the block also has its pilot's energy."""
         model = self._model if self._model.flat else self._equivalent
-        energy = model.gain.reshape(model.devices, -1) @ model.point_antennas
+        energy: NDArray[np.float64] = model.gain.reshape(model.devices, -1) @ model.point_antennas
         for group, part in zip(model.groups, model.slices, strict=True):
             if group.covariance is not None:
                 energy[part] *= group.covariance.trace(axis1=-2, axis2=-1).real / model.antennas

@@ -9,12 +9,12 @@ Rows are cut by counts of errors and never by the scores' values, so any scale o
 
 import math
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Ranking: TypeAlias = NDArray[np.float64]
+type Ranking = NDArray[np.float64]
 
 COLUMNS = 7
 SCORE, ALARMS, MISSES = 0, 1, 4  # The first column of each part.

@@ -14,7 +14,7 @@ from .tally import METRICS
 class _Tabular:
     """Printing and export, shared by one result and a sweep."""
 
-    def _sweep(self) -> "Sweep":
+    def _sweep(self) -> Sweep:
         raise NotImplementedError
 
     def _table(self) -> Table:
@@ -63,7 +63,7 @@ class Result(_Tabular, Point):
             raise AttributeError(f"'Result' object has no attribute {name!r}")
         return getattr(self[self.receivers[0]], name)
 
-    def _sweep(self) -> "Sweep":
+    def _sweep(self) -> Sweep:
         return Sweep([self])
 
     def _table(self) -> Table:
@@ -100,7 +100,7 @@ class Sweep(_Tabular, Sequence[Result]):
     def __getitem__(self, index: Any) -> Any:
         return self.points[index]
 
-    def _sweep(self) -> "Sweep":
+    def _sweep(self) -> Sweep:
         return self
 
     def _table(self) -> Table:

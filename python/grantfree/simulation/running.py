@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from .scheduler import Job
 from .settings import Settings
 from .workers import Lost
 
-Described: TypeAlias = Model | Scenario | files.File
+type Described = Model | Scenario | files.File
 
 
 class Unfinished(OSError):

@@ -26,7 +26,7 @@ class Settings:
     @classmethod
     def built(
         cls, build: Callable[..., Any], swept: dict[str, Any], fixed: dict[str, Any]
-    ) -> "Settings":
+    ) -> Settings:
         """With a model from `build`, which gets the swept parameters that are meant for it."""
         changes = fixed | swept
         receivers = contenders.tables(changes.get("receivers") or "auto")
@@ -39,7 +39,7 @@ class Settings:
         others = {name: value for name, value in swept.items() if name not in names}
         return cls(Scenario.of(build(**taken)), given=taken).replace(fixed | others)
 
-    def replace(self, changes: Mapping[str, Any]) -> "Settings":
+    def replace(self, changes: Mapping[str, Any]) -> Settings:
         settings = self
         # The functions come first, since dotted names lead into them.
         for name in sorted(changes, key=lambda name: name not in _FUNCTIONS):
@@ -80,7 +80,7 @@ class Settings:
     def _own_parameters(self) -> list[str]:
         return _parameters([self.source or {}, *self.receivers().values()])
 
-    def _changed(self, name: str, value: Any) -> "Settings":
+    def _changed(self, name: str, value: Any) -> Settings:
         head, _, rest = name.partition(".")
         if name == "channel_gain_db":
             return replace(self, channel_gain_db=_arguments.within(name, value, -500, 500))

@@ -59,7 +59,7 @@ class ModelSource:
 class UserSource:
     """Calls a function with a stream for each slot, or takes the slots of a generator in order."""
 
-    def __init__(self, function: "partial[Any]", model: Model, seed: int) -> None:
+    def __init__(self, function: partial[Any], model: Model, seed: int) -> None:
         self._function, self._model, self._seed = function, model, seed
         self._sequence: Iterator[Any] | None = None
 
@@ -125,7 +125,7 @@ def strongest_choice(model: Model, channels: NDArray[Any]) -> NDArray[np.int64] 
     return np.asarray(np.linalg.norm(by_choice, axis=2).argmax(axis=1), np.int64)
 
 
-def has_memory(source: "partial[Any]") -> bool:
+def has_memory(source: partial[Any]) -> bool:
     """Whether it is a generator function, or an object whose call is one."""
     return any(map(inspect.isgeneratorfunction, (source.func, type(source.func).__call__)))
 

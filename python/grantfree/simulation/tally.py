@@ -25,22 +25,22 @@ class Tally:
     digest: NDArray[np.float64]  # Of the first slots, and empty for a tally of later ones.
 
     @classmethod
-    def empty(cls, receivers: int, groups: int) -> "Tally":
+    def empty(cls, receivers: int, groups: int) -> Tally:
         counters = np.zeros((receivers, len(COUNTERS)))
         moments = np.zeros((receivers, groups + 1, len(METRICS), 5))
         return cls(0, 0.0, counters, moments, (ranking.EMPTY,) * receivers, digest.EMPTY)
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: Tally) -> Tally:
         return Tally(
             self.slots + other.slots,
             self.seconds + other.seconds,
             self.counters + other.counters,
             self.moments + other.moments,
-            tuple(map(ranking.merged, self.rankings, other.rankings)),
+            tuple(map(ranking.merged, self.rankings, other.rankings, strict=True)),
             digest.merged(self.digest, other.digest),
         )
 
-    def finished(self) -> "Tally":
+    def finished(self) -> Tally:
         """A smaller tally, to which nothing more will be added."""
         return replace(self, rankings=tuple(map(ranking.finished, self.rankings)))
 

@@ -7,9 +7,8 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Generic, TypeVar
+from typing import Any
 
-_Content = TypeVar("_Content")
 _ONE_THREAD = dict.fromkeys(
     ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
 )
@@ -19,13 +18,13 @@ class Lost(OSError):
     """The workers failed, through no fault that the task itself could report."""
 
 
-class Parcel(Generic[_Content]):
+class Parcel[Content]:
     """Carries an object to a worker, so that a failure to pickle or unpickle it fails the task.
 
     Left to itself, an executor hides the cause, or takes it for the death of the worker.
     """
 
-    def __init__(self, content: _Content | bytes, fault: str = "") -> None:
+    def __init__(self, content: Content | bytes, fault: str = "") -> None:
         self._content, self._fault = content, fault
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -38,13 +37,13 @@ class Parcel(Generic[_Content]):
         except Exception as error:  # The user's objects may raise anything.
             return Parcel, (b"", f"{type(error).__name__}: {error}")
 
-    def open(self) -> _Content:
+    def open(self) -> Content:
         import pickle
 
         if not isinstance(self._content, bytes):
             return self._content
         try:
-            content: _Content = pickle.loads(self._content)
+            content: Content = pickle.loads(self._content)
         except Exception as error:
             cause = self._fault or f"{type(error).__name__}: {error}"
             raise ValueError(

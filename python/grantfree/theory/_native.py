@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,7 +12,7 @@ from .. import _arguments, _core
 from .._core import theory
 from ..model import Model, checked_model
 
-Reals: TypeAlias = NDArray[np.float64]
+type Reals = NDArray[np.float64]
 
 ESTIMATORS = ("amp", "bayes")
 PARAMETERS = theory.Parameter.__members__

@@ -77,7 +77,7 @@ class GroupPrediction:
                 "each device of this group has its own modes; ask `device(n).mode_snr`"
             )
         modes = np.repeat(self._native.mean_load.snr, self._native.multiplicity.astype(int))
-        snr = np.outer(self._native.paths, modes)
+        snr: Reals = np.outer(self._native.paths, modes)
         return np.sort(snr[snr > 0])[::-1] * float(self._native.gain.mean())
 
     @property
@@ -113,7 +113,7 @@ class GroupPrediction:
         rates = np.logspace(-7, 0, 57) if false_alarm is None else false_alarm
         return Roc(**self._native.roc(vector("false_alarm", rates)))
 
-    def device(self, device: int) -> "GroupPrediction":
+    def device(self, device: int) -> GroupPrediction:
         """All figures of one device, counted from the start of the group."""
         index = _arguments.count("device", device, least=0)
         return GroupPrediction(self._native.device(index), self.name)
@@ -193,7 +193,7 @@ class Prediction:
     @cached_property
     def groups(self) -> tuple[GroupPrediction, ...]:
         names = [group.name for group in self.model.groups]
-        return tuple(map(GroupPrediction, self._native.groups, names))
+        return tuple(map(GroupPrediction, self._native.groups, names, strict=True))
 
     def table(self, thresholds: Iterable[float | None]) -> Table:
         """A row for as many groups as there are thresholds. None is that of least error."""
