@@ -2,6 +2,8 @@
 
 #include <atomic>
 #include <chrono>
+#include <condition_variable>
+#include <mutex>
 #include <thread>
 #include <tuple>
 #include <vector>
@@ -17,17 +19,35 @@
 namespace grantfree::kernels {
 namespace {
 
-/// Jobs follow each other within microseconds, sooner than a sleeping thread wakes, so poll first.
-void await_change(const std::atomic<unsigned>& value, unsigned old) {
-  const auto patience = std::chrono::steady_clock::now() + std::chrono::microseconds(300);
-  while (value == old && std::chrono::steady_clock::now() < patience) std::this_thread::yield();
-  value.wait(old);
-}
+/// A number that threads wait on. The wait of std::atomic can miss a change where there is no
+/// futex.
+struct Counter {
+  void announce() {
+    const std::scoped_lock lock(mutex);
+    changed.notify_all();
+  }
+
+  /// Jobs follow each other within microseconds, sooner than a sleeping thread wakes, so poll
+  /// first.
+  void await(unsigned wanted) {
+    const auto patience = std::chrono::steady_clock::now() + std::chrono::microseconds(300);
+    while (std::chrono::steady_clock::now() < patience) {
+      if (value == wanted) return;
+      std::this_thread::yield();
+    }
+    std::unique_lock lock(mutex);
+    changed.wait(lock, [&] { return value == wanted; });
+  }
+
+  std::atomic<unsigned> value{0};
+  std::mutex mutex;
+  std::condition_variable changed;
+};
 
 }  // namespace
 
 struct Team::Crew {
-  std::atomic<unsigned> round{0}, working{0};
+  Counter round, working;
   Call call = nullptr;  ///< Null tells the threads to end.
   const void* job = nullptr;
   std::vector<std::thread> threads;
@@ -35,19 +55,19 @@ struct Team::Crew {
 
   void serve(int thread) {
     const FlushDenormals flush;
-    for (unsigned done = 0;; ++done) {
-      await_change(round, done);
+    for (unsigned next = 1;; ++next) {
+      round.await(next);
       if (!call) return;
       call(job, thread);
-      if (--working == 0) working.notify_one();
+      if (--working.value == 0) working.announce();
     }
   }
 
   void start(Call next) {
     call = next;
-    working = threads.size();
-    ++round;
-    round.notify_all();
+    working.value = threads.size();
+    ++round.value;
+    round.announce();
   }
 
   ~Crew() {
@@ -81,7 +101,7 @@ void Team::dispatch(Call call, const void* job) {
   crew_->job = job;
   crew_->start(call);
   call(job, 0);
-  while (const unsigned left = crew_->working) await_change(crew_->working, left);
+  crew_->working.await(0);
 }
 
 }  // namespace grantfree::kernels
