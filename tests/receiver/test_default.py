@@ -23,6 +23,11 @@ def paired(pilots):
     return pilots
 
 
+def signs(pilots):
+    """They are real, but for a phase of each symbol."""
+    return np.sign(pilots.real) * np.exp(1j * np.arange(len(pilots)))[:, None]
+
+
 def oversampled(pilots):
     length, devices = pilots.shape
     return np.exp(2j * np.pi * np.outer(np.arange(length), np.arange(devices)) / devices)
@@ -32,6 +37,7 @@ CELLS = {
     "many antennas": (Uplink(900, 70, 48, 0.05, (2, 12)), 100),
     "paired pilots": (with_pilots(Uplink(300, 44, 8, 0.06, (10, 30)), paired), 100),
     "long paired pilots": (with_pilots(Uplink(1200, 520, 4, 0.1, (5, 15)), paired), 3),
+    "real pilots, two antennas": (with_pilots(Uplink(700, 96, 2, 0.09, (20, 45)), signs), 150),
     "oversampled DFT": (with_pilots(Uplink(150, 60, 6, 0.05, (15, 30)), oversampled), 100),
     "antennas far beyond symbols": (Uplink(300, 14, 400, 0.1, (15, 20)), 10),
     "narrow overlapping groups": (Uplink(600, 72, 16, 0.1, (10, 20), rings(16, (0, 5), 2)), 20),

@@ -406,6 +406,8 @@ inline constexpr Index samples = 30;
 inline constexpr double peak_margin = 5;
 /// AMP copes with a few squared overlaps below the first, and with a mean below the second over T.
 inline constexpr double least_peak = 0.1, most_mean = 1.25;
+/// Halfway between the spreads of complex and of real pilots.
+inline constexpr double least_real_spread = 1.5;
 /// A sender's chance of silence is found from those of its choices down to this, where it has seven
 /// digits.
 inline constexpr double least_silence = 1e-9;

@@ -70,7 +70,7 @@ Likeness::Likeness(const Panel<Real>& rows, const Eigen::VectorXd& norms, Layout
 
   const Panel<Real> overlaps(tile_size, probes.rows());
   Keys keys(devices);
-  double peak = 0, total = 0, weight = 0;
+  double peak = 0, total = 0, squares = 0, weight = 0;
   for (Index first = 0; first < devices; first += tile_size) {
     const Index count = std::min(tile_size, devices - first);
     filter.apply(rows.slice(first, count), overlaps.top(count));
@@ -82,6 +82,7 @@ Likeness::Likeness(const Panel<Real>& rows, const Eigen::VectorXd& norms, Layout
         const double both = share[first + i] * share[sample[j]];
         peak = std::max(peak, both * square(j));
         total += both * square(j);
+        squares += both * square(j) * square(j);
         weight += both;
       }
       keys[first + i] = {std::sqrt(square(sampled)), std::sqrt(square(sampled + 1))};
@@ -90,6 +91,7 @@ Likeness::Likeness(const Panel<Real>& rows, const Eigen::VectorXd& norms, Layout
 
   const double pairs = std::max<double>(1, sampled * (devices - layout.width()));
   coherent = peak > most_by_chance(pairs, length) || total * length > most_mean * weight;
+  spread = squares * weight > (1 + least_real_spread) * total * total ? 2 : 1;
   twins = find_twins(rows, keys);
 
   std::vector<bool> shared(devices);

@@ -26,6 +26,9 @@ struct Likeness {
   /// Whether some pairs, or the pairs on average, are much more alike than independent ones. The
   /// columns of one sender do not count, and a path counts by its share of the power.
   bool coherent = false;
+  /// The relative variance of the squared overlaps: 1 for complex pilots, and 2 for real ones. The
+  /// devices' own noise levels then scatter as they would with twice the antennas.
+  Index spread = 1;
   /// Those that several senders have, in the order of the devices, with each `first` itself.
   std::vector<Twin> twins;
 };

@@ -51,6 +51,7 @@ class Pilots {
   bool grid_of_points() const { return grid() && !cells_; }
 
   bool coherent() const { return store_->likeness.coherent; }
+  Index spread() const { return store_->likeness.spread; }
   /// Those of these devices that share their pilot.
   std::vector<Likeness::Twin> twins() const;
 

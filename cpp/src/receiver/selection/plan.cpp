@@ -35,14 +35,16 @@ Plan make_plan(const Sizes& sizes, const ReceiverOptions& options) {
   const double amp_work =
       tuning::work::amp_sweep(modes * length, network ? sizes.links : sizes.devices, length,
                               sizes.antennas, network ? 1 : sizes.layers);
+  // The more the noise levels scatter, the more EP gains over AMP.
+  const Index scattering = sizes.spread * sizes.antennas;
   const double dear = sizes.layers > 1
                           ? dear_with_layers
-                          : std::clamp(dear_per_antenna * sizes.antennas, least_dear, most_dear);
+                          : std::clamp(dear_per_antenna * scattering, least_dear, most_dear);
   plan.ep_work = 2 * modes / width * tuning::work::site(length, width) +
                  tuning::ep::most_blocks * sizes.layers * tuning::work::factor(length, width);
   plan.affords_exact = exact || (fits && plan.ep_work < most_work);
   plan.ep_is_dear = plan.ep_work > dear * amp_work;
-  plan.ep_sees_more = !plan.ep_is_dear || sizes.antennas > few_antennas;
+  plan.ep_sees_more = !plan.ep_is_dear || scattering > few_antennas;
   plan.own_covariances =
       !network && sizes.layers > 1 && sizes.devices < shared_covariance * sizes.groups;
 

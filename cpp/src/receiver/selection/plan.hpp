@@ -15,6 +15,7 @@ struct Sizes {
   double rank = 0;        ///< Of a channel, on average over the devices.
   double load = 0;        ///< Modes of active devices above the noise, per sample that hears them.
   bool coherent = false;  ///< See Likeness.
+  Index spread = 1;       ///< Likewise.
   Index groups = 1;       ///< Of the channels.
   Index senders = devices;
   bool fourier = false;  ///< Whether a Search plans for each of its shortlists.

@@ -21,6 +21,7 @@ Plan plan_for(const Context& context, const Prior& prior) {
               // AMP knows no offsets between the points of a grid, and in a network no grid at all.
               .coherent = context.pilots.coherent() || context.pilots.grid_of_points() ||
                           (prior.channels.network && context.pilots.grid()),
+              .spread = context.pilots.spread(),
               .groups = prior.groups(),
               .senders = prior.senders(),
               .fourier = context.pilots.fourier() != nullptr,

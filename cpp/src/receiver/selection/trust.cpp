@@ -18,8 +18,8 @@ double noise_scatter(double modes, double free_share, Index pilot_length) {
 double Trust::scatter(const Prior& prior, const Posterior& posterior, Index g) const {
   const ChannelPrior& channels = prior.channels;
   const double share = channels.network ? std::min(telling_points / channels.layers(), 1.0) : 1;
-  return noise_scatter(share * channels.rank(channels.groups[g]), posterior.free_share[g],
-                       context_.pilots.length());
+  return noise_scatter(share * context_.pilots.spread() * channels.rank(channels.groups[g]),
+                       posterior.free_share[g], context_.pilots.length());
 }
 
 void Trust::assess(const Prior& prior, const Posterior& posterior) {
