@@ -138,8 +138,9 @@ class Receiver::Implementation {
     if (detectors_.empty() || split || widen || reshared || !detectors_[0]->update(prior)) {
       if (widen) next = next.rebuilt(replacement.signature(), false);
       std::vector<std::unique_ptr<Detector>> detectors;
-      for (const Subspace& subspace :
-           split ? split_by_group(prior, pilots.length()) : std::vector{Subspace{prior}}) {
+      const auto subspaces =
+          split ? split_by_group(prior, pilots.length()) : std::vector{Subspace{prior}};
+      for (const Subspace& subspace : subspaces) {
         const Pilots own = next.slice(subspace.first_device, subspace.prior.devices());
         detectors.push_back(std::make_unique<Detector>(
             Context{own, options, variant_, split ? alone_ : team_}, subspace));

@@ -55,14 +55,16 @@ def _variables(stream: IO[bytes]) -> Iterator[tuple[str, Callable[[], Node]]]:
 def _variable(stream: IO[bytes], name: str, shape: tuple[int, ...], kind: str) -> Node:
     from scipy.io import loadmat
 
+    read = partial(loadmat, stream, variable_names=[name], spmatrix=False)
+
     @cache
     def in_its_class() -> Any:
         with warnings.catch_warnings(action="ignore"):
-            return loadmat(stream, variable_names=[name], mat_dtype=True)[name]
+            return read(mat_dtype=True)[name]
 
     def load() -> Node:
         _arguments.check_elements(name, *shape)
-        return _node(loadmat(stream, variable_names=[name])[name], in_its_class)
+        return _node(read()[name], in_its_class)
 
     if kind in ("cell", "struct"):
         return load()
