@@ -179,6 +179,18 @@ def test_short_pilots_and_many_antennas_give_the_exact_posterior(length, antenna
     assert error < 1.02 * least
 
 
+@pytest.mark.parametrize(("length", "choices"), [(17, 16), (18, 9), (21, 64)])
+def test_choices_that_are_alike_by_chance_are_not_taken_for_a_grid(length, choices):
+    model = gf.Model(gf.Group(150, 0.06, np.geomspace(25, 25e3, 150)), 24, length, choices=choices)
+    pilots = gf.pilots.for_model(model, seed=2)
+    slots = gf.draw(model, pilots, seed=3, slots=20)
+    ours, theirs = (
+        np.sum(gf.Receiver(model, pilots, algorithm)(slots.received).active != slots.active)
+        for algorithm in ("auto", "covariance_ml")
+    )
+    assert ours <= 1.1 * theirs + 2 * np.sqrt(theirs + 1)
+
+
 def test_more_active_devices_than_symbols_are_found_better_than_by_covariance_ml():
     model = gf.Model(gf.Group(600, 0.03, np.geomspace(30, 300, 600)), 128, 12)
     pilots = gf.pilots.gaussian(12, 600, seed=3)

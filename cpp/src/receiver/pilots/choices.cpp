@@ -1,5 +1,7 @@
 #include "receiver/pilots/choices.hpp"
 
+#include <algorithm>
+
 #include "numerics/dense.hpp"
 
 namespace grantfree::receiver {
@@ -33,15 +35,20 @@ double kinship(const Pilots& pilots) {
   if (layout.choices == 1) return 0;
   const Index senders = pilots.devices() / layout.width(),
               count = std::min(senders, compared_senders);
-  double largest = 0;
+  std::vector<double> nearest;
   for (Index i = 0; i < count; ++i) {
     const Id first = Id(i * senders / count * layout.width());
     const Eigen::VectorXd norms = pilots.norms().segment(first, layout.width());
-    largest = std::max(
-        largest,
-        choice_correlations(pilots, first, (norms / norms.maxCoeff()).cwiseAbs2()).maxCoeff());
+    const auto own = choice_correlations(pilots, first, (norms / norms.maxCoeff()).cwiseAbs2());
+    nearest.insert(nearest.end(), own.begin(), own.end());
   }
-  return largest;
+  std::ranges::sort(nearest);
+  const double largest = nearest.back(), median = nearest[nearest.size() / 2],
+               pairs = double(nearest.size()) * layout.choices / 2;
+  // Among short pilots, chance makes a few pairs alike. On a grid most choices have a neighbour.
+  const bool chance =
+      median <= grid_kinship && largest <= Likeness::most_by_chance(pairs, pilots.length());
+  return chance ? median : largest;
 }
 
 }  // namespace grantfree::receiver

@@ -11,7 +11,8 @@ namespace grantfree::receiver {
 /// filter's energy times `weights`. Of very many choices, only the first are looked at.
 Eigen::VectorXd choice_correlations(const Pilots& pilots, Id first, const Eigen::VectorXd& weights);
 
-/// The largest of these over a sample of the senders, with each path weighted by its power.
+/// The largest of these over a sample of the senders, with each path weighted by its power. If
+/// chance explains that, it is their median.
 double kinship(const Pilots& pilots);
 
 }  // namespace grantfree::receiver
