@@ -97,7 +97,8 @@ GRANTFREE_INLINE void multiply_pass(const Product<Real>& p, Terms terms) {
     span = usual == 2 && vectors - start == 3 ? 3 : least(usual, vectors - start);
     if (p.parts > 1 && panel % p.parts != p.part) continue;
     const Size end = (start + span) * lanes<Real> / 2;
-    const Size last = p.triangle == Triangle::upper_b ? least(terms.end, end + p.diagonal) : terms.end;
+    const Size last =
+        p.triangle == Triangle::upper_b ? least(terms.end, end + p.diagonal) : terms.end;
     if (terms.first > 0 && terms.first >= last) continue;
     multiply_panel(p, span, p.triangle == Triangle::upper_c ? least(p.c.height, end) : p.c.height,
                    start * lanes<Real>, {terms.first, last});

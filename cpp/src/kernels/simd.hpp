@@ -83,11 +83,17 @@ GRANTFREE_INLINE V shuffle(V a, V b) {
 }
 
 template <int Bit>
-constexpr int exchanged(int lane, int) { return lane ^ Bit; }
+constexpr int exchanged(int lane, int) {
+  return lane ^ Bit;
+}
 template <int Bit>
-constexpr int blended(int lane, int width) { return lane & Bit ? width + lane : lane; }
+constexpr int blended(int lane, int width) {
+  return lane & Bit ? width + lane : lane;
+}
 template <int Half>
-constexpr int interleaved(int lane, int width) { return lane % 2 * width + (Half * width + lane) / 2; }
+constexpr int interleaved(int lane, int width) {
+  return lane % 2 * width + (Half * width + lane) / 2;
+}
 
 /// Exchanges lanes i and i ^ Bit; Bit = 1 swaps real and imaginary parts.
 template <int Bit, class V>
