@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from . import _arguments
 
-type Seed = "int | np.random.Generator | None"
+type Seed = int | np.random.Generator | None
 
 
 def whole_seed(seed: Any) -> int:

@@ -102,7 +102,7 @@ def fourier(pilot_length: int, devices: int, seed: Seed = 0) -> Fourier:
     return Fourier(generator(seed, "pilots").choice(devices, length, replace=False), devices)
 
 
-def for_model(model: Model, kind: str = "gaussian", seed: Seed = 0) -> Pilots:
+def for_model(model: "Model", kind: str = "gaussian", seed: Seed = 0) -> Pilots:  # noqa: UP037
     """Pilots of the shape that the model takes, from the function of this module named `kind`."""
     length, *rest = model.pilot_shape
     if _arguments.choice("pilots", kind, NAMES) == "fourier":

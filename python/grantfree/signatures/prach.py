@@ -111,7 +111,7 @@ class Prach:
         columns.flags.writeable = False
         return columns.reshape(self.preambles, -1, self.length).transpose(2, 0, 1)
 
-    def model(self, antennas: int, activity: ArrayLike = _ACTIVITY) -> Model:
+    def model(self, antennas: int, activity: ArrayLike = _ACTIVITY) -> "Model":  # noqa: UP037
         """A device for each preamble, sent with the probability `activity`, in noise of power 1."""
         from ..model import Group, Model  # That module imports this package.
 
