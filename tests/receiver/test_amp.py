@@ -125,3 +125,22 @@ def test_divergence_is_reported_with_the_prior():
     assert (found.status, found.converged) == ("diverged", False)
     assert not found.posterior_mean.any()
     np.testing.assert_allclose(found.probability, 0.05)
+
+
+@pytest.mark.parametrize("damping", [None, 0.4])
+@pytest.mark.parametrize("ordered", [False, True])
+@pytest.mark.parametrize("antennas", [3, 8])
+def test_turns_reach_the_plain_fixed_point_in_fewer_iterations(antennas, ordered, damping):
+    rng = np.random.default_rng(antennas)
+    gain = 10 ** rng.uniform(1.5, 3, 1501)
+    model = gf.Model(gf.Group(1501, 0.15, np.sort(gain) if ordered else gain), antennas, 420)
+    pilots = gf.pilots.for_model(model, seed=1)
+    received = gf.draw(model, pilots, seed=2, slots=3).received
+    options = {"damping": damping, "tolerance": 1e-3, "precision": "double"}
+    turns, plain = (
+        gf.Receiver(model, pilots, "amp", screening=s, **options)(received) for s in (True, False)
+    )
+    assert turns.converged.all()
+    assert nmse_db(turns.posterior_mean, plain.posterior_mean) < -45
+    if damping is None:  # Screening alone takes more than the plain iteration.
+        assert turns.iterations.sum() < plain.iterations.sum()

@@ -21,15 +21,29 @@ class Algebra : public Table<Real> {
     return Table<Real>::inner(a.flat().size(), a.flat().data(), b.flat().data());
   }
 
-  /// out = a + weight * b, for panels of one shape.
+  struct Multiple {
+    double weight;
+    const Panel<Real>& panel;
+  };
+  /// out = the sum of up to three multiples of panels of its shape.
+  template <size_t Count>
+  void sum(const Multiple (&multiples)[Count], const Panel<Real>& out) const {
+    Term<Real> terms[Count];
+    std::ranges::transform(multiples, terms, [](const Multiple& multiple) {
+      return Term<Real>{Real(multiple.weight), multiple.panel.flat().data()};
+    });
+    this->combine(out.flat().size(), terms, Count, out.flat().data());
+  }
+
+  /// out = a + weight * b
   void add(const Panel<Real>& a, double weight, const Panel<Real>& b,
            const Panel<Real>& out) const {
-    this->combine(a.flat().size(), 1, a.flat().data(), weight, b.flat().data(), out.flat().data());
+    sum({{1, a}, {weight, b}}, out);
   }
 
   /// out = weight * a
   void scale(double weight, const Panel<Real>& a, const Panel<Real>& out) const {
-    this->combine(a.flat().size(), weight, a.flat().data(), 0, a.flat().data(), out.flat().data());
+    sum({{weight, a}}, out);
   }
 
   void multiply_in_parallel(const Product<Real>& product) const {

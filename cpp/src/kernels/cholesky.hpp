@@ -16,74 +16,108 @@ GRANTFREE_INLINE Rows<Real> part(const Rows<Real>& rows, Size first, Size end, S
           .stride = rows.stride};
 }
 
-template <class Real>
-void factorize(const Factorization<Real>& job) {
-  const Rows<Real> gram = job.gram, root = job.root, inverse = job.inverse;
-  const Size size = gram.height;
-  const Real shift = job.shift;
-  assert(gram.width == size && has_shape(root, size, size));
-  assert(!inverse.data || has_shape(inverse, size, size));
-  constexpr Size block = tile_outputs / 2, width = lanes<Real> / 2;
-  const auto aligned = [](Size column) { return column / width * width; };
-  // Row i of `to`, from the vector that holds the diagonal, becomes `factor` times that of `from`.
-  const auto scale_row = [&](Rows<Real> from, Real factor, Rows<Real> to, Size i, Size column) {
-    for (Size k = 2 * aligned(column); k < 2 * size; k += lanes<Real>) {
-      store(row(to, i) + k, factor * load(row(from, i) + k));
-    }
-  };
+/// The rows of a triangular factor that one product finds together.
+constexpr int factor_block = tile_outputs / 2;
 
-  // U[i] = (gram[i] - sum over k < i of conj(U[k][i]) U[k]) / U[i][i]
-  const auto eliminate = [&](Size first, Size count, Size from) {
-    const Size column = aligned(first);
-    multiply<Real>({.a = part(root, from, first, first, first + count),
+/// Ends a row within its block: from `column` on, it becomes `scale` times itself less the
+/// rows of `others`, each times its complex weight.
+template <class Real, int Count = factor_block - 1>
+GRANTFREE_INLINE void end_row(Real* own, Rows<Real> others, const Real* weights, Real scale,
+                              Size column) {
+  if constexpr (Count > 0) {
+    if (others.height < Count) return end_row<Real, Count - 1>(own, others, weights, scale, column);
+  }
+  using V = Vec<Real>;
+  V by_real[Count + 1], by_imaginary[Count + 1];
+  unroll<Count>([&](int i) {
+    by_real[i] = V{} - weights[2 * i];
+    by_imaginary[i] = blend<1>(V{} + weights[2 * i + 1], V{} - weights[2 * i + 1]);
+  });
+  for (Size k = 2 * column; k < 2 * others.width; k += lanes<Real>) {
+    V sum = load(own + k);
+    unroll<Count>([&](int i) __attribute__((always_inline)) {
+      const V other = load(others.data + i * others.stride + k);
+      sum += by_real[i] * other + by_imaginary[i] * exchange<1>(other);
+    });
+    store(own + k, scale * sum);
+  }
+}
+
+template <class Real>
+GRANTFREE_INLINE Size aligned(Size column) {
+  return column - column % (lanes<Real> / 2);
+}
+
+/// U[i] = (gram[i] - sum over k < i of conj(U[k][i]) U[k]) / U[i][i]
+template <class Real>
+void find_root(Rows<Real> gram, Real shift, Rows<Real> root) {
+  const Size size = gram.height;
+  for (Size first = 0; first < size; first += factor_block) {
+    const Size end = least(size, first + factor_block), column = aligned<Real>(first);
+    for (Size i = first; i < end; ++i) {
+      for (Size k = 2 * column; k < 2 * size; k += lanes<Real>) {
+        store(row(root, i) + k, load(row(gram, i) + k));
+      }
+    }
+    multiply<Real>({.a = part(root, 0, first, first, end),
                     .form = Form::adjoint,
-                    .b = part(root, from, first, column, size),
-                    .c = part(root, first, first + count, column, size),
+                    .b = part(root, 0, first, column, size),
+                    .c = part(root, first, end, column, size),
                     .scale = -1,
                     .add = true});
-  };
-  for (Size first = 0; first < size; first += block) {
-    const Size end = least(size, first + block);
-    for (Size i = first; i < end; ++i) scale_row(gram, 1, root, i, first);
-    eliminate(first, end - first, 0);
     for (Size i = first; i < end; ++i) {
-      if (i > first) eliminate(i, 1, first);
+      Real weights[2 * factor_block], excess = row(root, i)[2 * i];
+      for (Size k = first; k < i; ++k) {
+        const Real real = row(root, k)[2 * i], imaginary = row(root, k)[2 * i + 1];
+        weights[2 * (k - first)] = real;
+        weights[2 * (k - first) + 1] = -imaginary;
+        excess -= real * real + imaginary * imaginary;
+      }
       // In exact arithmetic no pivot is below the shift.
-      const Real excess = row(root, i)[2 * i];
       const Real pivot = Real(__builtin_sqrt(shift + (excess > 0 ? excess : 0)));
-      scale_row(root, 1 / pivot, root, i, i);
-      for (Size k = 2 * aligned(first); k < 2 * i + 2; ++k) row(root, i)[k] = 0;
+      end_row(row(root, i), part(root, first, i, 0, size), weights, 1 / pivot, aligned<Real>(i));
+      for (Size k = 2 * column; k < 2 * i + 2; ++k) row(root, i)[k] = 0;
       row(root, i)[2 * i] = pivot;
     }
   }
+}
 
-  if (!inverse.data) return;
-
-  // V[i] = (e_i - sum over k > i of U[i][k] V[k]) / U[i][i]
-  const auto substitute = [&](Size first, Size count, Size end) {
-    const Size from = first + count, column = aligned(from);
-    multiply<Real>({.a = part(root, first, from, from, end),
-                    .b = part(inverse, from, end, column, size),
-                    .c = part(inverse, first, from, column, size),
-                    .scale = -1,
-                    .add = true,
-                    .triangle = Triangle::upper_b,
-                    .diagonal = column - from});
-  };
-  for (Size end = size; end > 0; end -= block) {
-    const Size first = end - least(end, block);
+/// V[i] = (e_i - sum over k > i of U[i][k] V[k]) / U[i][i]
+template <class Real>
+void invert_root(Rows<Real> root, Rows<Real> inverse) {
+  const Size size = root.height;
+  for (Size end = size; end > 0; end -= factor_block) {
+    const Size first = end - least(end, factor_block), column = aligned<Real>(end);
     for (Size i = first; i < end; ++i) {
-      for (Size k = 2 * aligned(i); k < 2 * size; k += lanes<Real>) {
+      for (Size k = 2 * aligned<Real>(i); k < 2 * size; k += lanes<Real>) {
         store(row(inverse, i) + k, Vec<Real>{});
       }
       row(inverse, i)[2 * i] = 1;
     }
-    if (end < size) substitute(first, end - first, size);
+    if (end < size) {
+      multiply<Real>({.a = part(root, first, end, end, size),
+                      .b = part(inverse, end, size, column, size),
+                      .c = part(inverse, first, end, column, size),
+                      .scale = -1,
+                      .add = true,
+                      .triangle = Triangle::upper_b,
+                      .diagonal = column - end});
+    }
     for (Size i = end - 1; i >= first; --i) {
-      if (i + 1 < end) substitute(i, 1, end);
-      scale_row(inverse, 1 / row(root, i)[2 * i], inverse, i, i);
+      const Real* own = row(root, i) + 2 * i;
+      end_row(row(inverse, i), part(inverse, i + 1, end, 0, size), own + 2, 1 / own[0],
+              aligned<Real>(i));
     }
   }
+}
+
+template <class Real>
+void factorize(const Factorization<Real>& job) {
+  [[maybe_unused]] const Size size = job.gram.height;
+  assert(job.gram.width == size && has_shape(job.root, size, size));
+  assert(!job.inverse.data || has_shape(job.inverse, size, size));
+  find_root(job.gram, job.shift, job.root);
+  if (job.inverse.data) invert_root(job.root, job.inverse);
 }
 
 }  // namespace

@@ -41,22 +41,32 @@ void mix(const Mixture<Real>& m) {
 template <class Real>
 double inner(Size count, const Real* a, const Real* b) {
   // Partial sums in double precision keep long arrays accurate.
-  constexpr Size run = 64 * lanes<Real>;
+  constexpr Size block = block_bytes / sizeof(Real), run = 64 * block;
+  constexpr int vectors = block / lanes<Real>;
   double sum = 0;
   for (Size first = 0; first < count; first += run) {
-    Vec<Real> part{};
-    for (Size k = first; k < least(count, first + run); k += lanes<Real>) {
-      part += load(a + k) * load(b + k);
+    Vec<Real> parts[vectors]{};
+    for (Size k = first; k < least(count, first + run); k += block) {
+      unroll<vectors>([&](int i) {
+        parts[i] += load(a + k + i * lanes<Real>) * load(b + k + i * lanes<Real>);
+      });
     }
-    sum += total(part);
+    unroll<vectors>([&](int i) { sum += total(parts[i]); });
   }
   return sum;
 }
 
-template <class Real>
-void combine(Size count, Real a_weight, const Real* a, Real b_weight, const Real* b, Real* out) {
+template <class Real, int Count = 3>
+void combine(Size count, const Term<Real>* given, Size term_count, Real* out) {
+  if constexpr (Count > 1) {
+    if (term_count < Count) return combine<Real, Count - 1>(count, given, term_count, out);
+  }
+  Term<Real> terms[Count];
+  unroll<Count>([&](int i) { terms[i] = given[i]; });
   for (Size k = 0; k < count; k += lanes<Real>) {
-    store(out + k, a_weight * load(a + k) + b_weight * load(b + k));
+    Vec<Real> sum{};
+    unroll<Count>([&](int i) { sum += terms[i].weight * load(terms[i].values + k); });
+    store(out + k, sum);
   }
 }
 

@@ -49,6 +49,7 @@ struct Product {
 template <class Real>
 struct Dots {
   Rows<Real> a{}, b{}, c{};
+  bool upper = false;  ///< Whether c is needed only on and above its diagonal.
 };
 
 /// to[j][i] = weight[i] * from[i][j]. A null weight means ones.
@@ -81,6 +82,13 @@ struct Mixture {
   Real* energy = nullptr;
 };
 
+/// A multiple of an array.
+template <class Real>
+struct Term {
+  Real weight;
+  const Real* values;
+};
+
 /// The Gaussian denoiser. A mode of gain b seen at precision m has the matched-filter output z;
 /// then its posterior has the variance s = b / (1 + b m) and the mean s z, and it adds
 /// s |z|^2 - log(1 + b m) to the log-likelihood ratio.
@@ -109,10 +117,9 @@ struct Table {
   void (*dots)(const Dots<Real>&);
   void (*transpose)(const Transposition<Real>&);
   void (*mix)(const Mixture<Real>&);
-  /// On padded arrays of real numbers: the sum of a b, and out = a_weight a + b_weight b.
+  /// On padded arrays of real numbers: the sum of a b, and the sum of one to three terms.
   double (*inner)(Size count, const Real* a, const Real* b);
-  void (*combine)(Size count, Real a_weight, const Real* a, Real b_weight, const Real* b,
-                  Real* out);
+  void (*combine)(Size count, const Term<Real>* terms, Size term_count, Real* out);
   void (*evidence)(const Evidence<Real>&);
   void (*mode_evidence)(const ModeEvidence<Real>&);
   /// probability = 1 / (1 + exp(-llr - log_odds)).
@@ -159,8 +166,9 @@ struct Accumulation {
   Rows<Short> pilots{};
   float peak = 0;  ///< The largest real or imaginary part of any pilot.
   Rows<float> signals{};
-  float coarsest = 0;     ///< The largest step to which the signals may be rounded.
-  Rows<Short> scratch{};  ///< Twice as wide as the signals.
+  float coarsest = 0;      ///< The largest step to which the signals may be rounded.
+  Rows<Short> scratch{};   ///< Twice as wide as the signals.
+  float* steps = nullptr;  ///< Scratch for one row of them.
   Rows<float> block{};
 };
 

@@ -184,9 +184,9 @@ void dots(const Dots<Real>& p) {
   for (Size i = 0; i < p.c.height; ++i) store(row(p.c, i) + padding, Vec<Real>{});
   Size first = 0;
   for (; first + height <= p.c.height; first += height) {
-    dots_columns<Real, height, span>(p, first, 0);
+    dots_columns<Real, height, span>(p, first, p.upper ? first : 0);
   }
-  for (; first < p.c.height; ++first) dots_columns<Real, 1, span>(p, first, 0);
+  for (; first < p.c.height; ++first) dots_columns<Real, 1, span>(p, first, p.upper ? first : 0);
 }
 
 /// Transposes a square of complex numbers, which has a vector for each row.

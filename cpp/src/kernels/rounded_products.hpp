@@ -229,7 +229,7 @@ void correlate_along(const Correlation& p) {
 
 /// For Height signals from `first`. The scratch has their conjugates, so the sums are conjugates.
 template <int Height, int Span>
-void accumulate_tile(const Accumulation& p, float step, Size first, Size vector) {
+void accumulate_tile(const Accumulation& p, Size first, Size vector) {
   Pairs sums[2 * Height][Span];
   unroll<2 * Height * Span>([&](int i) { sums[i / Span][i % Span] = Pairs{}; });
   const Short* signals = p.scratch.data + 4 * first;
@@ -242,10 +242,11 @@ void accumulate_tile(const Accumulation& p, float step, Size first, Size vector)
       unroll<Span>([&](int j) { add_products(sums[i][j], a, b[j]); });
     });
   }
-  const Floats scale = blend<1>(Floats{} + step, Floats{} - step);
+  constexpr float unit = 1 / largest_short;
   const Rows<float> block = p.block;
   unroll<Height * Span>([&](int cell) __attribute__((always_inline)) {
     const int i = cell / Span, j = cell % Span;
+    const Floats scale = p.steps[2 * (first + i)] * blend<1>(Floats{} + unit, Floats{} - unit);
     const Pairs real = sums[2 * i][j], imaginary = sums[2 * i + 1][j];
     unroll<2>([&](int half) __attribute__((always_inline)) {
       const Size at = (2 * (vector + j) + half) * lanes<float>;
@@ -260,35 +261,33 @@ void accumulate_tile(const Accumulation& p, float step, Size first, Size vector)
 bool accumulate(const Accumulation& p) {
   assert(p.signals.height == p.pilots.height &&
          has_shape(p.block, p.signals.width, p.pilots.width));
-  // The step must keep every part within 16 bits, and every sum of products within 31.
+  // A signal's step must keep its parts within 16 bits, and every sum of products within 31.
   const float sum_weight = 2 * p.peak * (largest_short / 2e9f);
-  Floats widest{};
+  const auto larger = [](Floats a, Floats b) { return a > b ? a : b; };
   for (Size k = 0; k < 2 * p.signals.width; k += lanes<float>) {
-    Floats sum{};
+    Floats widest = Floats{} + 1e-25f, sum{};
     for (Size n = 0; n < p.signals.height; ++n) {
       const Floats size = Floats(Pairs(load(row(p.signals, n) + k)) & 0x7fffffff);
-      widest = size > widest ? size : widest;
+      widest = larger(size, widest);
       sum += size;
     }
-    widest = sum * sum_weight > widest ? sum * sum_weight : widest;
-  }
-  const float step = largest(widest) / largest_short;
-  if (!(step <= p.coarsest && step > 1e-30f)) return false;
-
-  const Floats conjugate = blend<1>(Floats{} + 1 / step, Floats{} - 1 / step);
-  for (Size n = 0; n < p.signals.height; ++n) {
-    for (Size k = 0; k < 2 * p.signals.width; k += lanes<float>) {
+    widest = larger(sum * sum_weight, widest);
+    const Floats steps = larger(widest, exchange<1>(widest)) / largest_short;
+    if (!(largest(steps) <= p.coarsest)) return false;
+    store(p.steps + k, steps);
+    const Floats conjugate = blend<1>(Floats{} + 1, Floats{} - 1) / steps;
+    for (Size n = 0; n < p.signals.height; ++n) {
       store(row(p.scratch, n) + 2 * k, crossed(conjugate * load(row(p.signals, n) + k)));
     }
   }
   const auto tile = [&]<int Height, int Span>(Size first, Size vector) {
-    accumulate_tile<Height, Span>(p, step / largest_short, first, vector);
+    accumulate_tile<Height, Span>(p, first, vector);
   };
   const Size vectors = vectors_in<Short>(p.block.width);
   if (p.block.height <= 2) {
     cover<registers / 4, 4>(p.block.height, 0, vectors, tile);
   } else {
-    cover<pair_sums / 2, 3>(p.block.height, 0, vectors, tile);
+    cover<pair_sums / 2, registers == 32 ? 3 : 2>(p.block.height, 0, vectors, tile);
   }
   return true;
 }

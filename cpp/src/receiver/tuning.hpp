@@ -46,6 +46,11 @@ inline constexpr double usual_tolerance = 0.03;
 inline constexpr double rounding_margin = 4;
 /// The shares of the old state to keep. Less oscillates even in easy slots, and more only crawls.
 inline constexpr double least_damping = 0.15, most_damping = 0.9;
+/// With B turns, a run takes (B + 1) / 2B of the sweeps, and each turn costs as much as visiting
+/// about so many active devices. The best B is the root of their number over this.
+inline constexpr double turn_cost = 10;
+/// More turns than these gain under 5 %.
+inline constexpr Index most_turns = 8;
 /// Residuals conflict fully when their cosine is this far below zero.
 inline constexpr double conflict_range = 0.5;
 /// Damping rises fast and decays slowly, since oscillation costs far more than caution.
@@ -206,8 +211,9 @@ inline constexpr int patience = 1;
 /// Devices that are updated together compete for the same pilot symbols, so a block has a third as
 /// many as there are symbols. Each block costs a factor of K, which bounds their number.
 inline constexpr Index blocks_per_load = 3, least_blocks = 4, most_blocks = 8;
-/// A run that resumes has little to move.
-inline constexpr Index least_resumed_blocks = 2;
+/// A run that resumes, or whose step is below the second, has little to move.
+inline constexpr Index least_calm_blocks = 2;
+inline constexpr double calm_step = 0.15;
 /// With few antennas, sites jump more, and need this many times the blocks.
 inline constexpr Index few_antenna_blocks = 2;
 /// In a network, many points judge each device, which steadies a sweep as more blocks would.
@@ -342,6 +348,8 @@ inline constexpr double amp_sweeps_per_ep = 4;
 inline constexpr Index few_antennas = 3;
 /// Above this Sizes::load, AMP takes longer to fail than EP to succeed.
 inline constexpr double overload = 0.8;
+/// With real pilots and few antennas, it already ends on wrong devices above this one.
+inline constexpr double real_overload = 0.5;
 /// With more antennas than symbols, and this many per symbol once multiplied by the load, EP can
 /// settle on a wrong support that covariance ML avoids.
 inline constexpr Index ml_antennas_per_symbol = 4;
@@ -459,8 +467,9 @@ inline constexpr double reach = 2;
 /// At rates below this, the threshold of a sum of exponentials is more than the root of -log(rate)
 /// deviations above its mean, as even a Gaussian's is.
 inline constexpr double gaussian_rate = 0.02;
-/// A slot with more expected errors than this may have failed, although its run has converged.
-inline constexpr double most_doubt = 1;
+/// A slot may have failed, although its run has converged, if it expects more errors than this,
+/// and than this share of its active devices. Sound slots with many devices expect a few.
+inline constexpr double most_doubt = 1, most_doubt_share = 0.05;
 /// That is unless this share of the pilot symbols is free, which is far from any threshold.
 inline constexpr double roomy = 0.75;
 }  // namespace false_alarm

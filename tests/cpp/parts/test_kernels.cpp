@@ -274,8 +274,9 @@ void rounded_products(Size rows, Size width, Size length) {
   const Panel<Short> scratch(rows, 2 * width);
   const MatrixXcd sum = block.matrix().cast<Complex>() +
                         sent.matrix().transpose().cast<Complex>() * exact / double(largest_short);
-  CHECK(!kernels.accumulate({rounded, 500, sent, 1e-4F, scratch, block}));
-  CHECK(kernels.accumulate({rounded, 500, sent, 1, scratch, block}));
+  const Panel<float> row(1, sent.width());
+  CHECK(!kernels.accumulate({rounded, 500, sent, 1e-4F, scratch, row.flat().data(), block}));
+  CHECK(kernels.accumulate({rounded, 500, sent, 1, scratch, row.flat().data(), block}));
   CHECK(close(block, sum, 2e-5));
 }
 

@@ -61,6 +61,40 @@ void a_run_may_end_only_soon_after_a_look_at_everyone() {
   CHECK(!bench.screen.fresh(0.01, 0.02));
 }
 
+void the_last_look_comes_when_the_next_step_will_be_small() {
+  Bench bench;
+  bench.iterate(1e6, 1);
+  CHECK(bench.screen.ending(0.05, 0.1, 0.03));
+  CHECK(!bench.screen.ending(0.05, 0.06, 0.03));
+  CHECK(bench.screen.ending(0.02, 0.01, 0.03));
+  bench.iterate(1e6, 0.05, /*settled=*/true);
+  CHECK(!bench.screen.ending(0.025, 0.05, 0.03));
+}
+
+void a_choice_that_rests_is_not_counted_as_seen() {
+  const Layout layout{.choices = 2};
+  Prior prior(4, Eigen::VectorXd::Constant(2, 100), {2, layout});
+  prior.channels.add_group({0, 2}, {});
+  prior.activity.add_group({0, 2}, 0.5);
+  Screen screen(prior, 20, true);
+  screen.add_group(prior.channels.groups[0], 4);
+  screen.reset(prior);
+  const auto iterate = [&](bool ending) {
+    std::vector<char> resting(2);
+    screen.advance(0.5, 4, ending, /*patience=*/10);
+    CHECK(screen.select(0, 4).size() == 2);
+    screen.mark_resting(0, layout.paths, resting);
+    screen.report(screen.group(0), 0, 100, 100, 100);
+    screen.report(screen.group(0), 1, 0, 0, 0);
+    return resting;
+  };
+  CHECK(iterate(false) == (std::vector<char>{0, 0}));
+  CHECK(iterate(false) == (std::vector<char>{0, 1}));
+  CHECK(!screen.fresh(0, 0.03));
+  CHECK(iterate(true) == (std::vector<char>{0, 0}));
+  CHECK(screen.fresh(0, 0.03));
+}
+
 void a_stall_brings_looks_at_everyone() {
   for (const Index antennas : {1, 16}) {
     Bench bench(true, antennas);
@@ -83,6 +117,8 @@ void without_screening_everyone_is_visited() {
 int main() {
   silent_devices_sleep_and_weak_ones_wake_as_the_noise_falls();
   a_run_may_end_only_soon_after_a_look_at_everyone();
+  the_last_look_comes_when_the_next_step_will_be_small();
+  a_choice_that_rests_is_not_counted_as_seen();
   a_stall_brings_looks_at_everyone();
   without_screening_everyone_is_visited();
 }

@@ -8,6 +8,7 @@
 #include "receiver/algorithms/grid.hpp"
 #include "receiver/algorithms/products.hpp"
 #include "receiver/algorithms/screen.hpp"
+#include "receiver/algorithms/turns.hpp"
 #include "receiver/channels/denoiser.hpp"
 #include "receiver/decisions/mismatch.hpp"
 
@@ -24,6 +25,8 @@ class Amp final : public Inference {
         width_(prior.layout().width()),
         batch_size_(std::max<Index>(tile_size / width_, 1) * width_),
         algebra_(context.algebra<Real>()),
+        turns_(algebra_, prior, context.pilots.length(),
+               prior.channels.isotropic() && context.options.screening),
         denoiser_((prior.channels.isotropic()
                        ? isotropic_denoiser<Real>
                        : correlated_denoiser<Real>)(context, prior.channels)),
@@ -46,7 +49,7 @@ class Amp final : public Inference {
       grid_ = std::make_unique<Grid<Real>>(context, prior.channels, widest_rank());
     }
     for (int thread = 0; thread < context.team.size(); ++thread) {
-      Worker& worker = workers_.emplace_back();
+      Worker& worker = workers_.emplace_back(widest_rank());
       for (Index i = 0; i < batch_size_; i += tile_size) worker.tiles.emplace_back(widest_rank());
       worker.weights.resize(width_);
       if (grid_) worker.grid = grid_->make_scratch();
@@ -82,6 +85,9 @@ class Amp final : public Inference {
 
   /// A thread's scratch. After a sweep, the first has the sums of all.
   struct Worker {
+    explicit Worker(Index rank) : queue(rank) {}
+
+    typename Products<Real>::Queue queue;
     std::vector<Tile<Real>> tiles;  ///< Those of a batch.
     std::vector<double> weights;    ///< Of one sender's columns.
     std::unique_ptr<typename Grid<Real>::Scratch> grid;
@@ -108,6 +114,7 @@ class Amp final : public Inference {
       workers_[0].sums[g].clear();
       workers_[0].sums[g].dormant_power = denoiser_->groups()[g].of(screen_.powers()).sum();
     }
+    turns_.reset(run.prior, screen_.powers());
   }
 
   Outcome iterate(const Task& task, const Run& run) {
@@ -120,7 +127,7 @@ class Amp final : public Inference {
 
     Outcome outcome{.algorithm = Algorithm::amp,
                     .noise = task.slot.resolvable(run.prior.noise, rounding)};
-    Damping damping(options.damping);
+    Damping damping(options.damping, turns_.count());
     double residual_energy = 0, size = 1;
     for (int& done = outcome.iterations;; ++done) {
       std::swap(residual_, previous_);
@@ -141,7 +148,8 @@ class Amp final : public Inference {
       denoiser_->whiten(residual_, step_);
 
       // Both measures are relative to the effective noise, so strong devices do not hide weak ones.
-      size = std::sqrt(std::abs(algebra_.inner(residual_, step_)) / dimensions);
+      const double previous_size =
+          std::exchange(size, std::sqrt(std::abs(algebra_.inner(residual_, step_)) / dimensions));
       const bool settled = done > 0 && std::max(size, noise_change) < tolerance;
       if (settled && screen_.fresh(size, tolerance)) return outcome;
       if (task.watchful && done >= tuning::mismatch::least_iterations &&
@@ -156,7 +164,9 @@ class Amp final : public Inference {
       }
 
       algebra_.add(score_, 1 - keep, step_, score_);
-      screen_.advance(size, denoiser_->precision_trace(), settled, patience);
+      const bool ending =
+          done > 0 && screen_.ending(std::max(size, noise_change), previous_size, tolerance);
+      screen_.advance(size, denoiser_->precision_trace(), ending, patience);
       outcome.work += sweep(run, keep);
     }
   }
@@ -181,11 +191,28 @@ class Amp final : public Inference {
 
   /// Returns its work.
   double sweep(const Run& run, Real keep) {
+    for (Index g = 0; g < groups(); ++g) {
+      denoiser_->project(g, score_, products_[g].score());
+      workers_[0].sums[g].clear();
+    }
+    if (turns_.count() == 1) return take_turn(run, {}, keep);
+    const typename Turns<Real>::Start start{score_, 1 / denoiser_->groups()[0].peak_precision,
+                                            1.0 - keep};
+    double work = 0;
+    for (Index turn = 0; turn < turns_.count(); ++turn) {
+      work += take_turn(run, turns_.devices(turn), keep);
+      denoiser_->assume_noise(turns_.pass(turn, start, products_[0].score(), workers_[0].sums[0]));
+    }
+    return work;
+  }
+
+  /// Visits the devices that are due, of a `part` or else of all groups, and adds them to the sums.
+  /// Returns the work.
+  double take_turn(const Run& run, std::optional<DeviceSpan> part, Real keep) {
     Index work = 0, visits = 0;
     for (Index g = 0; const auto& group : denoiser_->groups()) {
-      denoiser_->project(g, score_, products_[g].score());
       products_[g].prepare();
-      const Index count = std::ssize(screen_.select(g++, group.visibility));
+      const Index count = std::ssize(screen_.select(g++, group.visibility, part.value_or(group)));
       visits += count;
       work += count * group.rank * received_.width();
     }
@@ -194,13 +221,14 @@ class Amp final : public Inference {
     const auto job = [&](size_t thread) {
       Worker& worker = workers_[thread];
       for (Index g = 0; g < groups(); ++g) {
-        worker.sums[g].clear();
+        if (thread > 0) worker.sums[g].clear();
         const DeviceList all = screen_.group(g).selected;
         const size_t senders = all.size() / width_, first = senders * thread / threads * width_,
                      end = senders * (thread + 1) / threads * width_;
         for_each_tile(
             all.subspan(first, end - first),
             [&](DeviceList batch) { visit(run, g, batch, worker, keep); }, batch_size_);
+        flush(g, worker);
       }
     };
     threads == 1 ? job(0) : context_.team.run(job);
@@ -209,11 +237,11 @@ class Amp final : public Inference {
       GroupSums<Real>& total = workers_[0].sums[g];
       total.dormant_power += screen_.group(g).dormant_power;
       for (const Worker& worker : std::span(workers_).subspan(1, threads - 1)) {
-        const GroupSums<Real>& part = worker.sums[g];
-        algebra_.add(total.signal, 1, part.signal, total.signal);
-        total.covariance.flat() += part.covariance.flat();
-        total.variance += part.variance;
-        total.dormant_power += part.dormant_power;
+        const GroupSums<Real>& own = worker.sums[g];
+        algebra_.add(total.signal, 1, own.signal, total.signal);
+        total.covariance.flat() += own.covariance.flat();
+        total.variance += own.variance;
+        total.dormant_power += own.dormant_power;
       }
     }
     return tuning::work::amp_sweep(work, visits, received_.width(), received_.height(),
@@ -306,19 +334,26 @@ class Amp final : public Inference {
     run.prior.activity.probabilities(algebra_, tile.devices, tile.tempered_llr, tile.plausibility);
 
     const Screen::GroupScreen group = screen_.group(g);
-    tile.kept.count = 0;
+    // In two loops, so that the compiler makes no branches, which could not be predicted.
+    PerTile<Real> weight, presence, power, risk;
     Real dormant_power = 0;
     for (Index i = 0; i < count; ++i) {
-      const Id n = tile.devices[i];
       const Moments<Real> moments = tile.moments(i);
       const Real p = tile.weight[i] * tile.probability[i],
                  q = tile.weight[i] * tile.plausibility[i];
-      presence_[n] = std::max(moments.mean_energy(q), Real(screen_.awake(n)) * keep * presence_[n]);
-      screen_.report(group, n, presence_[n], moments.power(p), moments.power(q));
-      const bool counts = moments.mean_energy(p) >= group.least_energy;
-      weight_[n] = Real(counts) * p;
-      dormant_power += Real(!counts) * Real(screen_.powers()[n]);
-      tile.kept.add_if(counts, i, n, p);
+      weight[i] = moments.mean_energy(p) >= group.least_energy ? p : 0;
+      presence[i] = moments.mean_energy(q);
+      power[i] = moments.power(p);
+      risk[i] = moments.power(q);
+    }
+    tile.kept.count = 0;
+    for (Index i = 0; i < count; ++i) {
+      const Id n = tile.devices[i];
+      presence_[n] = std::max(presence[i], Real(screen_.awake(n)) * keep * presence_[n]);
+      screen_.report(group, n, presence_[n], power[i], risk[i]);
+      weight_[n] = weight[i];
+      dormant_power += Real(weight[i] == 0) * Real(screen_.powers()[n]);
+      tile.kept.add_if(weight[i] > 0, i, n, weight[i]);
     }
     sums.dormant_power += dormant_power;
   }
@@ -326,7 +361,7 @@ class Amp final : public Inference {
   /// Stores the means that will be read. A dormant device that is probably silent can wait for a
   /// look at everyone, with which every run that converges ends.
   void store(const Run& run, Index g, const Tile<Real>& tile) {
-    const bool everyone = std::ssize(screen_.group(g).selected) == screen_.group(g).count;
+    const bool everyone = screen_.group(g).all;
     Picked<Real> wanted;
     for (Index i = 0; const Id n : tile.devices) {
       wanted.add_if(everyone | (weight_[n] > 0) | (tile.probability[i] > Real(least_stored)), i, n,
@@ -343,8 +378,10 @@ class Amp final : public Inference {
     const Picked<Real>& kept = tile.kept;
     if (kept.count == 0) return;
     const Index rank = denoiser_->groups()[g].rank;
-    const auto rows =
-        grid_ ? worker.grid->columns.pick(kept.places(), t * tile_size) : tile.rows.top(kept.count);
+    auto& queue = worker.queue;
+    if (queue.count + kept.count > tile_size) flush(g, worker);
+    const auto rows = grid_ ? worker.grid->columns.pick(kept.places(), t * tile_size)
+                            : queue.signals.slice(queue.count, kept.count);
     PerTile<Real> weights;
     for (Index k = 0; k < kept.count; ++k) {
       weights[k] = kept.weights[k] * tile.scale[kept.places()[k]];
@@ -353,17 +390,22 @@ class Amp final : public Inference {
                   .a_weight = weights.data(),
                   .out = rows.left(rank)});
     if (!grid_) {
-      products_[g].accumulate(kept.devices(), rows.left(rank),
-                              denoiser_->groups()[g].peak_precision, tile.rounded,
-                              worker.sums[g].signal);
+      std::ranges::copy(kept.devices(), queue.devices.begin() + queue.count);
+      queue.count += kept.count;
     }
     denoiser_->tally(g, tile, worker.sums[g]);
+  }
+
+  void flush(Index g, Worker& worker) const {
+    products_[g].accumulate(worker.queue, denoiser_->groups()[g].peak_precision,
+                            worker.sums[g].signal);
   }
 
   const Context& context_;
   Index width_;       ///< Of a sender.
   Index batch_size_;  ///< The whole senders that fit into a tile, or else one.
   Algebra<Real> algebra_;
+  Turns<Real> turns_;
   std::unique_ptr<Denoiser<Real>> denoiser_;
   Screen screen_;
   Panel<Real> centre_;         ///< Per device: the damped X.

@@ -18,6 +18,8 @@ Ep<Real>::Ep(const Context& context, const Prior& prior, LayeredModel<Real>& mod
       distances_(model.layers.count),
       visibility_(prior.groups()),
       keep_(prior.devices()),
+      crowd_(context.slack() == 1 && prior.senders() > context.pilots.length() &&
+             context.pilots.length() > tuning::short_pilots && !context.pilots.coherent()),
       others_(prior.senders() > 1) {
   for (const GroupChannels& group : prior.channels.groups) {
     screen_.add_group(group, prior.channels.rank(group));
@@ -76,7 +78,7 @@ void Ep<Real>::iterate(const Task& task, bool blurred, Posterior& result) {
     screen_.reset(task.prior);
     result.llr.setZero();
   }
-  model_.start(task.slot, task.prior, screen_.powers());
+  model_.start(task.slot, task.prior, screen_.powers(), crowd_ && !task.start);
   if (blurred) {
     sharp_ = result.llr;
     model_.denoiser.blur(
@@ -88,18 +90,22 @@ void Ep<Real>::iterate(const Task& task, bool blurred, Posterior& result) {
 
   model_.visibility(visibility_);
   std::optional<Status> end;
-  for (double size = task.start ? 0 : 1; !end;) {
-    select(size, outcome.iterations > 0 && size < tolerance);
-    // At the prior every column has a faint site, which is dear to take out and hides little.
+  for (double size = task.start ? 0 : 1, previous_size = size; !end;) {
+    // Similar pilots make slow modes, which the last steps do not foretell.
+    select(size, outcome.iterations > 0 &&
+                     screen_.ending(size, crowd_ ? previous_size : size, tolerance));
+    // At the prior all sites are faint, so they hide little and are not worth taking out.
     model_.sites.joint = task.start || outcome.iterations > 0 || !others_;
-    const auto step = sweep(task, result.llr);
+    const Index blocks =
+        count_blocks(task, outcome.iterations > 0 ? std::optional(size) : std::nullopt);
+    const auto step = sweep(task, blocks, result.llr);
     outcome.work = model_.sites.work();
     end = task.budget.limit_after(++outcome.iterations, outcome.work);
     if (!step) {
       end = Status::time_limit;
       break;
     }
-    size = *step;
+    previous_size = std::exchange(size, *step);
     // Many sites that each move little can still change the noise much.
     const double before = visibility_.sum();
     model_.visibility(visibility_);
@@ -116,29 +122,40 @@ void Ep<Real>::iterate(const Task& task, bool blurred, Posterior& result) {
 }
 
 template <class Real>
-void Ep<Real>::select(double step, bool settled) {
-  screen_.advance(step, visibility_.sum(), settled, patience);
+void Ep<Real>::select(double step, bool ending) {
+  screen_.advance(step, visibility_.sum(), ending, patience);
   selected_.clear();
   for (Index g = 0; g < visibility_.size(); ++g) {
     const DeviceList devices = screen_.select(g, visibility_[g]);
     selected_.insert(selected_.end(), devices.begin(), devices.end());
+    // On a grid, a sender moves from one choice to the next.
+    if (const Layout layout = context_.pilots.layout();
+        crowd_ && layout.choices > 1 && !context_.pilots.grid()) {
+      screen_.mark_resting(g, layout.paths, model_.sites.resting);
+    }
   }
 }
 
 template <class Real>
-std::optional<double> Ep<Real>::sweep(const Task& task, Eigen::VectorXd& llr) {
+Index Ep<Real>::count_blocks(const Task& task, std::optional<double> step) const {
+  const bool few = task.prior.antennas() < tuning::many_antennas;
+  if (model_.layers.network && !few) return network_blocks;
+  const Index moving =
+      step && crowd_ ? std::ranges::count_if(selected_, [&](Id n) { return screen_.awake(n); })
+                     : std::ssize(selected_);
+  const bool calm = task.start || (step && crowd_ && *step < calm_step);
+  return (few ? few_antenna_blocks : 1) *
+         std::clamp(
+             blocks_per_load * moving / task.prior.layout().choices / context_.pilots.length(),
+             calm ? least_calm_blocks : least_blocks, most_blocks);
+}
+
+template <class Real>
+std::optional<double> Ep<Real>::sweep(const Task& task, Index blocks, Eigen::VectorXd& llr) {
   const Prior& prior = task.prior;
   const ReceiverOptions& options = context_.options;
   const Layout layout = prior.layout();
-  const Index count = std::ssize(selected_) / layout.choices, length = context_.pilots.length(),
-              layers = model_.layers.places;
-  const Index usual_blocks =
-      (prior.antennas() < tuning::many_antennas ? few_antenna_blocks : 1) *
-      std::clamp(blocks_per_load * count / length, task.start ? least_resumed_blocks : least_blocks,
-                 most_blocks);
-  const Index blocks = model_.layers.network && prior.antennas() >= tuning::many_antennas
-                           ? network_blocks
-                           : usual_blocks;
+  const Index length = context_.pilots.length(), layers = model_.layers.places;
   const double dimensions = length * prior.channels.dimensions();
   const double least_distance =
       least_move * std::pow(context_.slack(), 2) * dimensions / prior.devices() / layers;
@@ -169,7 +186,7 @@ std::optional<double> Ep<Real>::sweep(const Task& task, Eigen::VectorXd& llr) {
     });
   }
   // Dropping the excess makes EP overconfident, and unstable with few antennas.
-  model_.sites.absorb_excess(prior);
+  model_.sites.absorb_excess();
   return std::sqrt(distances_.sum() / dimensions);
 }
 
@@ -186,10 +203,15 @@ double Ep<Real>::match_moments(const ChannelPrior& prior, const Link& link, doub
              active_mean = active.template vector<Width>(link),
              site_mean = sites.template vector<Width>(link);
 
-  // A posterior of variance v and mean x needs the site variance v / u and mean (x - v z) / u,
-  // with u = 1 - v m. Capping v at its value given activity keeps the site within the gain.
   const Moments<double> per_antenna{.energy = active_mean.square().sum() / width,
                                     .variance = active.value(link)};
+  const bool white = crowd_ && !screen_.awake(n);
+  model_.sites.whiten(link, white ? per_antenna.power(p * weight) : 0);
+  if (white && sites.value(link) == 0) return 0;
+  if (white) p = 0;
+
+  // A posterior of variance v and mean x needs the site variance v / u and mean (x - v z) / u,
+  // with u = 1 - v m. Capping v at its value given activity keeps the site within the gain.
   double v = std::min(per_antenna.variance, per_antenna.spread(p));
   const double gain = prior.gain[n] * link.share;
   double u = std::max(1 - v * m, 1 / (1 + gain * m));

@@ -21,11 +21,13 @@ class Ep final : public Inference {
   void iterate(const Task& task, bool blurred, Posterior& result);
   /// Whether the slot bears that out, after such a run.
   bool off_grid(const Task& task, const Posterior& result);
-  void select(double step, bool settled);
+  void select(double step, bool ending);
+  /// For the selected devices, after a sweep of this `step`, if there was one.
+  Index count_blocks(const Task& task, std::optional<double> step) const;
   /// Updates the sites in interleaved blocks, each of which sees the changes of those before. This
   /// is nearly as stable as one device at a time, and runs on matrix products. Returns the size of
   /// the change relative to the noise, or nothing if the time ran out first.
-  std::optional<double> sweep(const Task& task, Eigen::VectorXd& llr);
+  std::optional<double> sweep(const Task& task, Index blocks, Eigen::VectorXd& llr);
   /// Moves one site. Returns the whitened squared distance that there was between the posterior and
   /// its target; the site stays as it is if that is below `least_distance`.
   template <int Width>
@@ -40,6 +42,8 @@ class Ep final : public Inference {
   Eigen::VectorXd sharp_,
       sharp_power_;       ///< For a grid of points: its ratios and powers without blur.
   Eigen::VectorXd keep_;  ///< Per device: its damping.
+  /// Whether dormant devices are a crowd with unrelated pilots. They then count as white noise.
+  bool crowd_;
   bool others_;  ///< Whether there are several senders, to whom the excess of one is noise.
 };
 

@@ -47,16 +47,32 @@ class Products {
                               tile.z.top(std::ssize(tile.devices)).left(rank));
   }
 
-  /// Adds what the devices send to `block`. `precision` is that of their best coordinate, and
-  /// `scratch` is twice as wide as the signals.
-  void accumulate(DeviceList devices, const Rows<Real>& signals, double precision,
-                  const Rows<kernels::Short>& scratch, const Panel<Real>& block) const {
+  /// Signals that wait to be added to a block. Each product is a pass over that block, so a tile
+  /// with few signals shares one with others.
+  struct Queue {
+    explicit Queue(Index rank)
+        : signals(tile_size, rank), steps(1, rank), rounded(tile_size, 2 * rank) {}
+
+    PerTile<Id> devices;
+    Index count = 0;
+    Panel<Real> signals, steps;
+    Panel<kernels::Short> rounded;
+  };
+
+  /// Adds what the queue's devices send to `block`, and empties it. `precision` is that of their
+  /// best coordinate.
+  void accumulate(Queue& queue, double precision, const Panel<Real>& block) const {
+    const DeviceList devices = DeviceList(queue.devices).first(std::exchange(queue.count, 0));
+    if (devices.empty()) return;
+    const Rows<Real> signals = queue.signals.top(std::ssize(devices)).left(block.height());
     if constexpr (single) {
       const auto coarsest = float(tuning::rounding::coarsest / std::sqrt(precision));
-      if (rounded_ &&
-          context_.pilots.accumulate(
-              context_.variant, devices,
-              {.signals = signals, .coarsest = coarsest, .scratch = scratch, .block = block})) {
+      if (rounded_ && context_.pilots.accumulate(context_.variant, devices,
+                                                 {.signals = signals,
+                                                  .coarsest = coarsest,
+                                                  .scratch = queue.rounded,
+                                                  .steps = queue.steps.flat().data(),
+                                                  .block = block})) {
         return;
       }
     }

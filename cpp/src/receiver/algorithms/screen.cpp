@@ -58,29 +58,29 @@ void Screen::advance(double step, double precision, bool settled, int patience) 
   run_.pace = std::clamp(1 - run_.precision / precision, 0.0, most_pace);
   run_.precision = precision;
   run_.age = std::min(run_.age * std::pow(ageing, 1.0 / patience), most_age);
+  run_.drift = drift() + std::max(step, run_.pace);
   run_.visited = 0;
-  run_.drift += std::max(step, run_.pace);
 }
 
-DeviceList Screen::select(Index g, double visibility) {
+DeviceList Screen::select(Index g, double visibility, DeviceSpan part) {
   GroupScreen& group = groups_[g];
   const double now = visibility * run_.age, pace = run_.pace;
-  const float clock = run_.everyone ? std::numeric_limits<float>::infinity() : now;
+  group.clock = run_.everyone ? std::numeric_limits<float>::infinity() : now;
   group.next_due = rest * now;
   group.unit = std::min(1 / visibility, most_unit);
   group.least_energy =
       run_.suspended ? 0 : (awake_energy + awake_energy_by_pace * pace * pace * pace) * group.share;
-  const float least_power =
+  group.least_power =
       run_.everyone ? 0 : (waking_power + waking_power_by_pace * pace) * group.share * group.unit;
 
-  Id* const selected = selected_.data() + group.first;
+  Id* const selected = selected_.data() + part.first;
   size_t count = 0;
   // Without branches, which could not be predicted.
-  const auto gather = [&](auto width) {
-    for (Id first = group.first, end = group.end(); first < end; first += width) {
+  const auto gather = [&, group](auto width) {
+    for (Id first = part.first, end = part.end(); first < end; first += width) {
       int visit = 0;
       for (Id i = 0; i < width; ++i) {
-        visit |= int(risk_[first + i] >= least_power) & int(due_[first + i] <= clock);
+        visit |= int(due(group, first + i));
         selected[count + i] = first + i;
       }
       count += size_t(visit) * width;
@@ -89,10 +89,21 @@ DeviceList Screen::select(Index g, double visibility) {
   width_ == 1 ? gather(std::integral_constant<Id, 1>()) : gather(width_);
   // Their visits will report new powers.
   for (const Id n : std::span(selected, count)) power_[n] = 0;
-  group.dormant_power = group.of(power_).sum();
+  group.dormant_power = part.of(power_).sum();
+  group.all = Id(count) == part.count;
   run_.visited += Index(count);
-  if (run_.visited == power_.size()) run_.drift = 0;
   return group.selected = {selected, count};
+}
+
+void Screen::mark_resting(Index g, Id paths, std::span<char> resting) {
+  const GroupScreen& group = groups_[g];
+  const auto wanted = [&](Id n) { return due_[n] == 0 || due(group, n); };
+  const auto mark = [&](DeviceList choice) {
+    const bool rests = std::ranges::none_of(choice, wanted);
+    std::ranges::fill(resting.subspan(choice[0], paths), rests);
+    run_.visited -= rests ? paths : 0;
+  };
+  for_each_tile(group.selected, mark, paths);
 }
 
 }  // namespace grantfree::receiver

@@ -21,10 +21,12 @@ class Screen {
 
     // Set by `select`.
     DeviceList selected{};
+    bool all = false;          ///< Whether none was left out.
     double dormant_power = 0;  ///< Of those not selected, in units of gain.
     float least_energy = 0;    ///< The whitened |E[s]|^2 that is worth an update.
     float unit = 0;            ///< 1 / visibility
-    float next_due = 0;
+    float least_power = 0;     ///< The cautious power that is worth a visit.
+    float clock = 0, next_due = 0;
   };
 
   /// If it is not `enabled`, every iteration visits every device.
@@ -48,7 +50,14 @@ class Screen {
   void advance(double step, double precision, bool settled, int patience);
   /// `visibility` is the whitened power of a channel of unit gain: tr C S^-1 for the noise S.
   /// A sender is selected whole, if any of its columns is due.
-  DeviceList select(Index group, double visibility);
+  DeviceList select(Index group, double visibility) {
+    return select(group, visibility, groups_[group]);
+  }
+  /// The same for some of the group's senders.
+  DeviceList select(Index group, double visibility, DeviceSpan part);
+  /// Then marks those of the selected choices that are not due themselves, and have had a visit
+  /// before. They need no new look.
+  void mark_resting(Index group, Id paths, std::span<char> resting);
 
   /// Takes a visit's whitened |E[s]|^2, E[|s|^2], and a cautious value of that. Says whether the
   /// device stays awake.
@@ -56,20 +65,33 @@ class Screen {
     const bool awake = energy >= group.least_energy;
     power_[device] = power * group.unit;
     risk_[device] = awake ? awake_mark : risk * group.unit;
-    due_[device] = awake ? 0 : group.next_due;
+    // A column that only came along with its sender keeps its time.
+    const float later = due_[device] <= group.clock ? group.next_due : due_[device];
+    due_[device] = awake ? 0 : later;
     return awake;
   }
   bool awake(Id device) const { return risk_[device] == awake_mark; }
   /// Each device's E[|s|^2] at its last visit, in units of gain; zero while a visit is pending.
   const Eigen::VectorXd& powers() const { return power_; }
 
+  /// Whether it is time for the look at everyone with which a run ends. At the rate of its last two
+  /// steps, the next will then be within the tolerance.
+  bool ending(double step, double previous_step, double tolerance) const {
+    return step * std::min(step / previous_step, 1.0) < tolerance && !fresh(step, tolerance);
+  }
   /// Whether the dormant devices' last visit is recent enough to end on, after a further `step`.
   bool fresh(double step, double tolerance) const {
-    return !enabled_ || run_.drift + step < tuning::screen::stale_drift * tolerance;
+    return !enabled_ || drift() + step < tuning::screen::stale_drift * tolerance;
   }
 
  private:
   static constexpr float awake_mark = std::numeric_limits<float>::max();
+
+  /// Has no branch, since none could be predicted.
+  bool due(const GroupScreen& group, Id device) const {
+    return int(risk_[device] >= group.least_power) & int(due_[device] <= group.clock);
+  }
+  double drift() const { return run_.visited == power_.size() ? 0 : run_.drift; }
 
   Index antennas_, length_;
   Id width_;  ///< Of a sender.
@@ -85,7 +107,8 @@ class Screen {
     Index visited = 0;  ///< In this iteration.
     double pace = 0;    ///< The noise's relative fall in the last iteration.
     double age = 1, precision = 0, best_precision = 0, best_step = 0;
-    /// The sum of the steps, or of the noise's falls, since all devices had a visit.
+    /// The sum of the steps, or of the noise's falls, since all devices had a visit in an
+    /// earlier iteration.
     double drift = std::numeric_limits<double>::infinity();
   } run_;
 };

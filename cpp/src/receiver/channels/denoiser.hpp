@@ -30,10 +30,7 @@ struct Picked {
 template <class Real>
 struct Tile {
   explicit Tile(Index rank)
-      : z(tile_size, rank),
-        rows(tile_size, rank),
-        variances(tile_size, rank),
-        rounded(tile_size, 2 * rank) {
+      : z(tile_size, rank), rows(tile_size, rank), variances(tile_size, rank) {
     weight.fill(1);
     scale.fill(1);
   }
@@ -42,7 +39,6 @@ struct Tile {
 
   DeviceList devices;
   Panel<Real> z, rows, variances;
-  Panel<kernels::Short> rounded;
   PerTile<Real> scale;  ///< After denoising, E[h | active] is this times z.
   PerTile<Real> gain{}, energy{}, llr{}, whitened_variance{}, whitened_energy{};
   PerTile<Real> probability{}, tempered_llr{},
@@ -99,6 +95,8 @@ class Denoiser {
   /// tiles may be denoised for an S that is off by `slack`.
   virtual double update_noise(std::span<const GroupSums<Real>> sums, double noise, double keep,
                               double slack) = 0;
+  /// Denoises for this white noise until then. Only an isotropic model can.
+  virtual void assume_noise(double) {}
   /// step = S^-1 residual
   virtual void whiten(const Panel<Real>& residual, const Panel<Real>& step) = 0;
   /// From the antennas to the group's coordinates, and back.

@@ -35,9 +35,13 @@ class IsotropicDenoiser final : public Denoiser<Real> {
     const double fresh = noise + (sums[0].variance + sums[0].dormant_power) / length_;
     const double change = std::abs(fresh / noise_ - 1);
     noise_ = (1 - keep) * fresh + keep * noise_;
-    precision_.fill(groups_[0].peak_precision = 1 / noise_);
-    precision_trace_ = groups_[0].visibility = antennas_ / noise_;
+    assume_noise(noise_);
     return change;
+  }
+
+  void assume_noise(double noise) override {
+    precision_.fill(groups_[0].peak_precision = 1 / noise);
+    precision_trace_ = groups_[0].visibility = antennas_ / noise;
   }
 
   void whiten(const Panel<Real>& residual, const Panel<Real>& step) override {

@@ -116,9 +116,11 @@ void FalseAlarmTest::decide(const Posterior& posterior, const Posterior& beliefs
                       expected, variance);
     }
   }
+  const double most_doubt = std::max(tuning::false_alarm::most_doubt,
+                                     tuning::false_alarm::most_doubt_share * beliefs.active());
   const bool may_have_failed =
-      !converged || (beliefs.doubt() > tuning::false_alarm::most_doubt &&
-                     beliefs.free_share.minCoeff() < tuning::false_alarm::roomy);
+      !converged ||
+      (beliefs.doubt() > most_doubt && beliefs.free_share.minCoeff() < tuning::false_alarm::roomy);
   // The probabilities of covariance ML are too rough to count false alarms by.
   if (may_have_failed && beliefs.outcome.algorithm != Algorithm::covariance_ml) {
     ration(beliefs, group, active);

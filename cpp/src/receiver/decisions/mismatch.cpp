@@ -137,13 +137,19 @@ bool StructureTest::directional(const Rows<double>& vectors, double count, doubl
   const Index size = std::min(vectors.height, vectors.width);
   const Rows<double> gram = gram_.top(size).left(size);
   if (size == vectors.height) {
-    algebra_.dots({.a = vectors, .b = vectors, .c = gram});
+    algebra_.dots({.a = vectors, .b = vectors, .c = gram, .upper = true});
   } else {
-    algebra_.multiply({.a = vectors, .form = Form::adjoint, .b = vectors, .c = gram});
+    algebra_.multiply({.a = vectors,
+                       .form = Form::adjoint,
+                       .b = vectors,
+                       .c = gram,
+                       .triangle = Triangle::upper_c});
   }
   // John's test of sphericity: this is chi-square with dimensions^2 - 1 degrees of freedom.
   const auto square = gram_.matrix().topLeftCorner(size, size);
-  const double spread = dimensions * square.squaredNorm() / std::norm(square.trace()) - 1;
+  double squares = square.diagonal().squaredNorm();
+  for (Index i = 0; i < size; ++i) squares += 2 * square.row(i).tail(size - 1 - i).squaredNorm();
+  const double spread = dimensions * squares / std::norm(square.trace()) - 1;
   const double freedom = dimensions * dimensions - 1, ratio = count * dimensions * spread / freedom;
   return ratio > 1 && departs(ratio, freedom / 2, direction_factor);
 }

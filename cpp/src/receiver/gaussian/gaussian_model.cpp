@@ -36,8 +36,9 @@ double LayeredModel<Real>::log_likelihood(const Slot& slot, const Prior& prior,
 }
 
 template <class Real>
-void LayeredModel<Real>::start(const Slot& slot, const Prior& prior, const Eigen::VectorXd& power) {
-  sites.start(slot, prior, power);
+void LayeredModel<Real>::start(const Slot& slot, const Prior& prior, const Eigen::VectorXd& power,
+                               bool white) {
+  sites.start(slot, prior, power, white);
   cavities.scalar.setZero();
   denoiser.reset();
 }

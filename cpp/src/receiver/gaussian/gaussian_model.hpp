@@ -33,7 +33,9 @@ class LayeredModel final : public GaussianModel {
   double log_likelihood(const Slot& slot, const Prior& prior,
                         const Eigen::VectorXd& power) override;
 
-  void start(const Slot& slot, const Prior& prior, const Eigen::VectorXd& power);
+  /// See Sites::start.
+  void start(const Slot& slot, const Prior& prior, const Eigen::VectorXd& power,
+             bool white = false);
   /// Finds the devices' cavities, and from them their ratios and their posteriors given activity.
   void visit(const Prior& prior, DeviceList devices, Eigen::VectorXd& llr);
   /// Writes each group's whitened power of a channel of unit gain, for a typical pilot.

@@ -7,20 +7,23 @@ namespace grantfree::receiver {
 template <class Real>
 Sites<Real>::Sites(const Context& context, Index devices, const Layers& layers)
     : roster(context, devices, layers),
+      resting(devices),
       pilots_(context.pilots),
       layers_(layers),
       slack_(context.slack()),
       algebra_(context.variant, roster.threads() > 1 ? alone_ : context.team),
       exact_(context.algebra<double>()),
       sites_(devices, layers),
-      excess_(layers.count),
+      white_(layers.count),
       own_excess_(layers.scalars(devices)),
+      own_white_(layers.scalars(devices)),
       adjoint_basis_(layers.basis.rows(), layers.basis.rows()),
       rotated_(layers.basis.rows(), pilots_.length()) {
   for (Index i = 0; i < roster.threads(); ++i) {
     Worker& own = workers_.emplace_back(pilots_.length(), layers.width);
     if (!pilots_.layout().plain()) {
       own.siblings = std::make_unique<Siblings<Real>>(algebra_, pilots_, layers);
+      own.due.reserve(devices);
     }
   }
   for (Index l = 0; l < layers.count; ++l) {
@@ -31,14 +34,16 @@ Sites<Real>::Sites(const Context& context, Index devices, const Layers& layers)
 }
 
 template <class Real>
-void Sites<Real>::start(const Slot& slot, const Prior& prior, const Eigen::VectorXd& power) {
+void Sites<Real>::start(const Slot& slot, const Prior& prior, const Eigen::VectorXd& power,
+                        bool white) {
   const bool rotate = layers_.basis.size() > 0;
   if (rotate) exact_.multiply({.a = adjoint_basis_, .b = slot.received, .c = rotated_});
   noise_ = slot.resolvable(
       prior.noise, tuning::gaussian::rounding_margin * std::numeric_limits<Real>::epsilon());
   for (Worker& own : workers_) own.work.multiplications = 0;
   joint = true;
-  std::ranges::fill(excess_, 0);
+  std::ranges::fill(resting, false);
+  own_white_.setZero();
   own_excess_.setZero();
   sites_.scalar.setZero();
   sites_.rows.clear();
@@ -49,8 +54,11 @@ void Sites<Real>::start(const Slot& slot, const Prior& prior, const Eigen::Vecto
     }
   }
   roster.visit(prior.channels, present_, noise_, [&](Index l, LinkList links) {
-    systems_[l].reset(rotate ? rotated_ : slot.received, layers_.first(l),
-                      noise_ + prior.background[l]);
+    white_[l] = {.thermal = noise_ + prior.background[l]};
+    for (const Link& link : white ? links : LinkList())
+      whiten(link, power[link.device] * link.share);
+    systems_[l].reset(rotate ? rotated_ : slot.received, layers_.first(l), white_[l].total());
+    if (white) return;
     PerTile<Real>& added = worker(l).added;
     for_each_tile(links, [&](LinkList tile) {
       for (Index i = 0; const Link& link : tile) {
@@ -73,47 +81,61 @@ void Sites<Real>::visit(const ChannelPrior& prior, DeviceList devices,
                         LayeredGaussians<Real>& cavities, LayerDenoiser<Real>& denoiser) {
   roster.visit(prior, devices, noise_, [&](Index, LinkList links) {
     const auto denoise = [&](LinkList tile) { denoiser.denoise_layer(prior, cavities, tile); };
-    const bool plain = pilots_.layout().plain();
-    for_each_tile(links, [&](LinkList tile) {
-      observe(tile, cavities);
-      if (plain) denoise(tile);
-    });
-    if (plain || links.empty()) return;
-    if (joint) join(prior, links, cavities, denoiser);
+    if (pilots_.layout().plain() || links.empty()) {
+      return for_each_tile(links, [&](LinkList tile) {
+        observe(tile, cavities);
+        denoise(tile);
+      });
+    }
+    observe_senders(prior, links, cavities, denoiser);
     for_each_tile(links, denoise);
   });
 }
 
 template <class Real>
-void Sites<Real>::join(const ChannelPrior& prior, LinkList links, LayeredGaussians<Real>& cavities,
-                       LayerDenoiser<Real>& denoiser) {
+void Sites<Real>::observe_senders(const ChannelPrior& prior, LinkList links,
+                                  LayeredGaussians<Real>& cavities, LayerDenoiser<Real>& denoiser) {
   const Layout layout = pilots_.layout();
   LayerSystem<Real>& system = systems_[links[0].layer];
   Siblings<Real>& siblings = *worker(links[0].layer).siblings;
-  const auto length = double(pilots_.length());
-  const double noise = length * layers_.modes(links[0].width) / system.precision_trace();
-  // Interference makes even orthogonal columns overlap, as unrelated ones do by chance.
-  const bool close = pilots_.grid() || length <= tuning::signature::short_pilots;
-  const double least_taken =
-      close ? tuning::signature::least_close_coupling : tuning::signature::least_coupling * length;
+  std::vector<Link>& due = worker(links[0].layer).due;
+  const double noise =
+      double(pilots_.length()) * layers_.modes(links[0].width) / system.precision_trace();
+  const double least_site =
+      noise * std::max(slack_ * tuning::signature::least_site, tuning::gaussian::least_site);
   const auto sender_of = [&](const Link& link) { return link.device / layout.width(); };
   const auto choice_of = [&](const Link& link) { return link.device / layout.paths; };
-  for_each_run(links, sender_of, [&](LinkList own) {
-    double taken = 0;
-    for (const Link& link : own) {
-      const double snr = sites_.value(link) * cavities.value(link);
-      taken += snr / (1 + snr);
-    }
-    if (taken < slack_ * least_taken) return;
-    const double least =
-        std::max(slack_ * tuning::signature::least_site, tuning::gaussian::least_site);
-    siblings.observe(own, system, sites_, least * noise, cavities);
+  due.clear();
+  for_each_run(links, sender_of, [&](LinkList all) {
+    const size_t first = due.size();
+    std::ranges::copy_if(all, std::back_inserter(due),
+                         [&](const Link& link) { return !resting[link.device]; });
+    const LinkList own = LinkList(due).subspan(first);
+    if (!joint || own.empty() || !coupled(own, noise, cavities)) return;
+    siblings.observe(own, system, sites_, least_site, cavities);
     for_each_run(own, choice_of, [&](LinkList paths) {
       if (paths.size() == 1) return;
       denoiser.add_llr(paths[0],
                        siblings.join_paths(paths, paths.data() - own.data(), prior, cavities));
     });
+    due.resize(first);
   });
+  for_each_tile(due, [&](LinkList tile) { observe(tile, cavities); });
+}
+
+template <class Real>
+bool Sites<Real>::coupled(LinkList own, double noise,
+                          const LayeredGaussians<Real>& cavities) const {
+  double taken = 0;
+  for (const Link& link : own) {
+    const double snr = sites_.value(link) * std::max(cavities.value(link), 1 / noise);
+    taken += snr / (1 + snr);
+  }
+  // Interference makes even orthogonal columns overlap, as unrelated ones do by chance.
+  const Index length = pilots_.length();
+  const bool close = pilots_.grid() || length <= tuning::signature::short_pilots;
+  return taken >= slack_ * (close ? tuning::signature::least_close_coupling
+                                  : tuning::signature::least_coupling * double(length));
 }
 
 template <class Real>
@@ -150,12 +172,14 @@ void Sites<Real>::commit(Index layer) {
   if (const Index count = std::exchange(own.moved, 0); count > 0) {
     systems_[layer].add(count, own.added.data(), own.tile.top(count).left(layers_.width_of(layer)));
   }
+  systems_[layer].set_noise(white_[layer].total());
 }
 
 template <class Real>
-void Sites<Real>::absorb_excess(const Prior& prior) {
+void Sites<Real>::absorb_excess() {
   for (Index l = 0; l < layers_.count; ++l) {
-    systems_[l].set_noise(noise_ + prior.background[l] + std::exchange(excess_[l], 0));
+    white_[l].excess = std::exchange(white_[l].next_excess, 0);
+    systems_[l].set_noise(white_[l].total());
   }
 }
 

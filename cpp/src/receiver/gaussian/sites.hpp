@@ -14,7 +14,9 @@ class Sites {
   Sites(const Sites&) = delete;
 
   /// Gives every device a site of zero mean, with its covariance's shape and the power `power[n]`.
-  void start(const Slot& slot, const Prior& prior, const Eigen::VectorXd& power);
+  /// If they are `white`, they count as noise instead: see `whiten`.
+  void start(const Slot& slot, const Prior& prior, const Eigen::VectorXd& power,
+             bool white = false);
 
   /// Finds the cavities of the links of whole senders that are not negligible, and denoises them.
   void visit(const ChannelPrior& prior, DeviceList devices, LayeredGaussians<Real>& cavities,
@@ -42,9 +44,17 @@ class Sites {
   /// Notes variance of a device that does not fit into its site. From the next `absorb_excess`, it
   /// counts as white noise, as in AMP.
   void add_excess(const Link& link, double variance) {
-    excess_[link.layer] += own_excess_(link.row, link.cell) = variance / pilots_.length();
+    white_[link.layer].next_excess += own_excess_(link.row, link.cell) =
+        variance / pilots_.length();
   }
-  void absorb_excess(const Prior& prior);
+  void absorb_excess();
+
+  /// Lets a link without a site count as white noise of this power, from the next `commit`. Many
+  /// faint devices with unrelated pilots are nearly that, and it costs no products.
+  void whiten(const Link& link, double power) {
+    white_[link.layer].dormant +=
+        (power - std::exchange(own_white_(link.row, link.cell), power)) / pilots_.length();
+  }
 
   /// The noise variance in use, without the excess.
   double noise() const { return noise_; }
@@ -56,6 +66,8 @@ class Sites {
   Roster roster;
   /// Whether a cavity leaves out a whole sender. `start` sets it.
   bool joint = true;
+  /// Per column: whether a visit to its sender keeps its last cavity. `start` clears it.
+  std::vector<char> resting;
 
  private:
   /// A thread's scratch.
@@ -65,17 +77,25 @@ class Sites {
     typename LayerSystem<Real>::Workspace work;
     Panel<Real> tile;
     std::unique_ptr<Siblings<Real>> siblings;
+    std::vector<Link> due;
     PerTile<Real> added{};
     Index moved = 0;
+  };
+  /// The parts of a layer's white noise.
+  struct alignas(kernels::block_bytes) White {
+    double total() const { return thermal + excess + std::max(dormant, 0.0); }
+    double thermal = 0, excess = 0, next_excess = 0, dormant = 0;
   };
 
   Worker& worker(Index layer) { return workers_[roster.thread_of(layer)]; }
   void gather(LinkList tile);
   /// Writes the cavities of a tile, each without its own site alone.
   void observe(LinkList tile, LayeredGaussians<Real>& cavities);
-  /// Takes the other sites of their senders out of them too, where that matters.
-  void join(const ChannelPrior& prior, LinkList links, LayeredGaussians<Real>& cavities,
-            LayerDenoiser<Real>& denoiser);
+  /// Writes the cavities of the links of whole senders, unless they are resting.
+  void observe_senders(const ChannelPrior& prior, LinkList links, LayeredGaussians<Real>& cavities,
+                       LayerDenoiser<Real>& denoiser);
+  /// Whether one sender's sites disturb each other's cavities enough to matter, in this noise.
+  bool coupled(LinkList own, double noise, const LayeredGaussians<Real>& cavities) const;
 
   const Pilots& pilots_;
   const Layers& layers_;
@@ -87,8 +107,8 @@ class Sites {
   std::vector<LayerSystem<Real>> systems_;
   double noise_ = 1;
   LayeredGaussians<Real> sites_;
-  std::vector<double> excess_;
-  Matrix<double> own_excess_;
+  std::vector<White> white_;
+  Matrix<double> own_excess_, own_white_;
 
   std::vector<Id> present_;
   Panel<double> adjoint_basis_, rotated_;

@@ -39,8 +39,9 @@ RoundedPilots::RoundedPilots(const Panel<float>& pilots)
   }
   const kernels::Variant& variant = kernels::select();
   for (Index n = 0; n < pilots.height(); ++n) {
-    variant.float32.combine(sum.flat().size(), largest_short, pilots.slice(n, 1).data, 1,
-                            dither.flat().data(), sum.flat().data());
+    const kernels::Term<float> terms[] = {{largest_short, pilots.slice(n, 1).data},
+                                          {1, dither.flat().data()}};
+    variant.float32.combine(sum.flat().size(), terms, std::ssize(terms), sum.flat().data());
     variant.rounded.round({.from = sum, .to = rows.slice(n, 1)});
   }
   if (!variant.rounded.bytes.fast || !resolves(peak / 127, rows.width())) return;

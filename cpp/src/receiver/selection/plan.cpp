@@ -59,7 +59,9 @@ Plan make_plan(const Sizes& sizes, const ReceiverOptions& options) {
   }
 
   const Attempt brief_amp{Algorithm::amp, brief_iterations};
-  const bool overloaded = !network && sizes.load > overload && !plan.ep_is_dear;
+  const bool frail = sizes.spread > 1 && sizes.antennas <= few_antennas;
+  const bool overloaded =
+      !network && sizes.load > (frail ? real_overload : overload) && !plan.ep_is_dear;
   if (overloaded && sizes.layers == 1 && sizes.antennas > length &&
       sizes.antennas * std::max(sizes.load, 1.0) >= ml_antennas_per_symbol * length) {
     plan.add(ml);
