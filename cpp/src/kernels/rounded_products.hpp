@@ -284,7 +284,8 @@ bool accumulate(const Accumulation& p) {
     accumulate_tile<Height, Span>(p, first, vector);
   };
   const Size vectors = vectors_in<Short>(p.block.width);
-  if (p.block.height <= 2) {
+  // Each pass over the pilots serves at least two signals, if there are so many.
+  if (p.block.height <= registers / 16) {
     cover<registers / 4, 4>(p.block.height, 0, vectors, tile);
   } else {
     cover<pair_sums / 2, registers == 32 ? 3 : 2>(p.block.height, 0, vectors, tile);

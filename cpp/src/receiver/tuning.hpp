@@ -218,6 +218,9 @@ inline constexpr double calm_step = 0.15;
 inline constexpr Index few_antenna_blocks = 2;
 /// In a network, many points judge each device, which steadies a sweep as more blocks would.
 inline constexpr Index network_blocks = 2;
+/// In a run that resumes, devices this far below the noise start as part of it. Their first visit
+/// gives a site to those that need one.
+inline constexpr double faint_site = 0.01;
 /// A site is not worth moving by less than this, over its device's even share of the noise.
 inline constexpr double least_move = 1e-6;
 }  // namespace ep
@@ -363,8 +366,9 @@ namespace retries {
 inline constexpr double after_failure = 4, after_success = 10;
 /// A failed EP is longer still, and more of the same gains least.
 inline constexpr double after_ep = 2;
-/// Unless it is dear, EP gets the sweeps that it usually needs to rescue a slot.
-inline constexpr double least_sweeps = 12;
+/// Unless it is dear, EP gets the work that it usually needs to rescue a slot, in sweeps that move
+/// every device.
+inline constexpr double least_sweeps = 8;
 /// With layers, a sweep costs many runs of AMP, and each error that EP may mend buys so many more.
 inline constexpr double per_doubt = 10;
 /// Fewer sweeps than these seldom outweigh a converged AMP, and are not begun.

@@ -1,6 +1,7 @@
 #include "receiver/algorithms/ep.hpp"
 
 #include <cmath>
+#include <limits>
 
 #include "receiver/decisions/mismatch.hpp"
 
@@ -78,7 +79,9 @@ void Ep<Real>::iterate(const Task& task, bool blurred, Posterior& result) {
     screen_.reset(task.prior);
     result.llr.setZero();
   }
-  model_.start(task.slot, task.prior, screen_.powers(), crowd_ && !task.start);
+  const double faint =
+      task.start ? faint_site * task.prior.noise : std::numeric_limits<double>::infinity();
+  model_.start(task.slot, task.prior, screen_.powers(), crowd_ ? faint : 0);
   if (blurred) {
     sharp_ = result.llr;
     model_.denoiser.blur(

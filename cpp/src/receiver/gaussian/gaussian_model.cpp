@@ -37,8 +37,8 @@ double LayeredModel<Real>::log_likelihood(const Slot& slot, const Prior& prior,
 
 template <class Real>
 void LayeredModel<Real>::start(const Slot& slot, const Prior& prior, const Eigen::VectorXd& power,
-                               bool white) {
-  sites.start(slot, prior, power, white);
+                               double faint) {
+  sites.start(slot, prior, power, faint);
   cavities.scalar.setZero();
   denoiser.reset();
 }

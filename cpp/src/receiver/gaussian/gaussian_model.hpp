@@ -34,8 +34,7 @@ class LayeredModel final : public GaussianModel {
                         const Eigen::VectorXd& power) override;
 
   /// See Sites::start.
-  void start(const Slot& slot, const Prior& prior, const Eigen::VectorXd& power,
-             bool white = false);
+  void start(const Slot& slot, const Prior& prior, const Eigen::VectorXd& power, double faint = 0);
   /// Finds the devices' cavities, and from them their ratios and their posteriors given activity.
   void visit(const Prior& prior, DeviceList devices, Eigen::VectorXd& llr);
   /// Writes each group's whitened power of a channel of unit gain, for a typical pilot.

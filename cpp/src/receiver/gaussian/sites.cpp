@@ -21,9 +21,9 @@ Sites<Real>::Sites(const Context& context, Index devices, const Layers& layers)
       rotated_(layers.basis.rows(), pilots_.length()) {
   for (Index i = 0; i < roster.threads(); ++i) {
     Worker& own = workers_.emplace_back(pilots_.length(), layers.width);
+    own.due.reserve(devices);
     if (!pilots_.layout().plain()) {
       own.siblings = std::make_unique<Siblings<Real>>(algebra_, pilots_, layers);
-      own.due.reserve(devices);
     }
   }
   for (Index l = 0; l < layers.count; ++l) {
@@ -35,7 +35,7 @@ Sites<Real>::Sites(const Context& context, Index devices, const Layers& layers)
 
 template <class Real>
 void Sites<Real>::start(const Slot& slot, const Prior& prior, const Eigen::VectorXd& power,
-                        bool white) {
+                        double faint) {
   const bool rotate = layers_.basis.size() > 0;
   if (rotate) exact_.multiply({.a = adjoint_basis_, .b = slot.received, .c = rotated_});
   noise_ = slot.resolvable(
@@ -55,17 +55,19 @@ void Sites<Real>::start(const Slot& slot, const Prior& prior, const Eigen::Vecto
   }
   roster.visit(prior.channels, present_, noise_, [&](Index l, LinkList links) {
     white_[l] = {.thermal = noise_ + prior.background[l]};
-    for (const Link& link : white ? links : LinkList())
-      whiten(link, power[link.device] * link.share);
+    Worker& own = worker(l);
+    own.due.clear();
+    for (const Link& link : links) {
+      const double variance = power[link.device] * link.share;
+      variance > faint ? own.due.push_back(link) : whiten(link, variance);
+    }
     systems_[l].reset(rotate ? rotated_ : slot.received, layers_.first(l), white_[l].total());
-    if (white) return;
-    PerTile<Real>& added = worker(l).added;
-    for_each_tile(links, [&](LinkList tile) {
+    for_each_tile(own.due, [&](LinkList tile) {
       for (Index i = 0; const Link& link : tile) {
-        added[i++] = sites_.value(link) = power[link.device] * link.share;
+        own.added[i++] = sites_.value(link) = power[link.device] * link.share;
       }
       gather(tile);
-      systems_[l].add(std::ssize(tile), added.data());
+      systems_[l].add(std::ssize(tile), own.added.data());
     });
   });
 }

@@ -14,9 +14,8 @@ class Sites {
   Sites(const Sites&) = delete;
 
   /// Gives every device a site of zero mean, with its covariance's shape and the power `power[n]`.
-  /// If they are `white`, they count as noise instead: see `whiten`.
-  void start(const Slot& slot, const Prior& prior, const Eigen::VectorXd& power,
-             bool white = false);
+  /// Up to the power `faint`, it counts as noise instead: see `whiten`.
+  void start(const Slot& slot, const Prior& prior, const Eigen::VectorXd& power, double faint = 0);
 
   /// Finds the cavities of the links of whole senders that are not negligible, and denoises them.
   void visit(const ChannelPrior& prior, DeviceList devices, LayeredGaussians<Real>& cavities,
@@ -77,7 +76,7 @@ class Sites {
     typename LayerSystem<Real>::Workspace work;
     Panel<Real> tile;
     std::unique_ptr<Siblings<Real>> siblings;
-    std::vector<Link> due;
+    std::vector<Link> due;  ///< The links of a layer that need products.
     PerTile<Real> added{};
     Index moved = 0;
   };

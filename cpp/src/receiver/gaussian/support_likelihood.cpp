@@ -26,6 +26,7 @@ SupportLikelihood::SupportLikelihood(const Context& context, Index antennas)
       inverse_(pilots_.height(), pilots_.height()),
       half_(pilots_.height(), pilots_.height()),
       weighted_(pilots_.height(), pilots_.height()),
+      pilot_(1, pilots_.height()),
       filters_(2, pilots_.height()),
       overlaps_(2, active.size()) {
   gain_ = precision_ = energy_ = next_precision_ = next_energy_ = ratios_ = unused_ =
@@ -73,9 +74,9 @@ void SupportLikelihood::refresh() {
 }
 
 void SupportLikelihood::filter(Id n) {
-  const auto pilot = pilots_.matrix().col(n).adjoint();
-  filters_.matrix().row(0) = pilot.lazyProduct(inverse_.matrix());
-  filters_.matrix().row(1) = pilot.lazyProduct(weighted_.matrix());
+  pilot_.matrix() = pilots_.matrix().col(n).adjoint();
+  algebra_.multiply({.a = pilot_, .b = inverse_, .c = filters_.slice(0, 1)});
+  algebra_.multiply({.a = pilot_, .b = weighted_, .c = filters_.slice(1, 1)});
 }
 
 double SupportLikelihood::preview(Id n) {

@@ -44,6 +44,7 @@ class SupportLikelihood {
   Eigen::MatrixXcd covariance_;
   Eigen::LLT<Eigen::MatrixXcd> factor_;
   Panel<double> gram_, inverse_, half_, weighted_;  ///< Y Y^H, K^-1, and on to K^-1 Y Y^H K^-1.
+  Panel<double> pilot_;                             ///< f^H
   Panel<double> filters_, overlaps_;                ///< Two rows each; the second is times F.
   // Per device, padded for the kernels.
   Eigen::VectorXd gain_, precision_, energy_;  ///< The last two are f^H K^-1 f and |f^H K^-1 Y|^2.
