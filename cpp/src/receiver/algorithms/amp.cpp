@@ -25,8 +25,10 @@ class Amp final : public Inference {
         width_(prior.layout().width()),
         batch_size_(std::max<Index>(tile_size / width_, 1) * width_),
         algebra_(context.algebra<Real>()),
+        // Where pilots are alike, an early turn would take the signals of a later one.
         turns_(algebra_, prior, context.pilots.length(),
-               prior.channels.isotropic() && context.options.screening),
+               prior.channels.isotropic() && context.options.screening && !context.pilots.grid() &&
+                   !context.pilots.coherent()),
         denoiser_((prior.channels.isotropic()
                        ? isotropic_denoiser<Real>
                        : correlated_denoiser<Real>)(context, prior.channels)),
