@@ -96,6 +96,15 @@ def test_a_loud_preamble_is_found_once_and_hides_no_neighbour(format_0, preamble
     assert heard == pytest.approx({preamble: late / RATE_MHZ, neighbour: 130 / RATE_MHZ}, abs=1.04)
 
 
+def test_amp_seldom_shares_a_loud_fading_preamble_with_others():
+    prach = Prach(1, 13, snr_db=-14.5, frequency_offset_hz=400, profile="TDLC300", doppler_hz=100)
+    receiver, rng = gf.Receiver(prach.model(2), prach.columns, "amp"), np.random.default_rng(0)
+    occasions = [
+        prach.draw(2, [rng.integers(64)], rng.uniform(0, 7), 23, 400, seed=rng) for _ in range(60)
+    ]
+    assert np.mean(receiver(np.array(occasions)).active.sum(axis=1) > 1) < 0.3
+
+
 def test_a_batch_gives_delays_slot_after_slot(format_0):
     prach, receiver = format_0
     batch = noise(0, 3, 839, 4)
