@@ -46,8 +46,8 @@ inline constexpr double usual_tolerance = 0.03;
 inline constexpr double rounding_margin = 4;
 /// The shares of the old state to keep. Less oscillates even in easy slots, and more only crawls.
 inline constexpr double least_damping = 0.15, most_damping = 0.9;
-/// With B turns, a run takes (B + 1) / 2B of the sweeps, and each turn costs as much as visiting
-/// about so many active devices. The best B is the root of their number over this.
+/// With B turns, a run takes at best (B + 1) / 2B of the sweeps, and each turn costs as much as
+/// visiting about so many active devices. The best B is the root of their number over this.
 inline constexpr double turn_cost = 10;
 /// More turns than these gain under 5 %.
 inline constexpr Index most_turns = 8;

@@ -67,6 +67,7 @@ void the_last_look_comes_when_the_next_step_will_be_small() {
   CHECK(bench.screen.ending(0.05, 0.1, 0.03));
   CHECK(!bench.screen.ending(0.05, 0.06, 0.03));
   CHECK(bench.screen.ending(0.02, 0.01, 0.03));
+  CHECK(bench.screen.ending(0, 0, 0.03));
   bench.iterate(1e6, 0.05, /*settled=*/true);
   CHECK(!bench.screen.ending(0.025, 0.05, 0.03));
 }

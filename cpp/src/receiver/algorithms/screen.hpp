@@ -77,7 +77,8 @@ class Screen {
   /// Whether it is time for the look at everyone with which a run ends. At the rate of its last two
   /// steps, the next will then be within the tolerance.
   bool ending(double step, double previous_step, double tolerance) const {
-    return step * std::min(step / previous_step, 1.0) < tolerance && !fresh(step, tolerance);
+    return step * (step < previous_step ? step / previous_step : 1) < tolerance &&
+           !fresh(step, tolerance);
   }
   /// Whether the dormant devices' last visit is recent enough to end on, after a further `step`.
   bool fresh(double step, double tolerance) const {

@@ -5,7 +5,8 @@
 namespace grantfree::receiver {
 
 /// Lets the devices of an isotropic model take turns within a sweep of AMP. Each turn sees the
-/// score and the noise as the turns before it have left them, which saves a third of the sweeps.
+/// score and the noise as the turns before it have left them, which saves up to a third of the
+/// sweeps.
 ///
 /// The devices of a turn that saw the score O' send the message F X - G O'. The score is Y less all
 /// messages, over the noise S, so it follows from how those have changed since the last sweep.
