@@ -29,7 +29,7 @@ GRANTFREE_INLINE void end_row(Real* own, Rows<Real> others, const Real* weights,
   }
   using V = Vec<Real>;
   V by_real[Count + 1], by_imaginary[Count + 1];
-  unroll<Count>([&](int i) {
+  unroll<Count>([&](Size i) {
     by_real[i] = V{} - weights[2 * i];
     by_imaginary[i] = blend<1>(V{} + weights[2 * i + 1], V{} - weights[2 * i + 1]);
   });
